@@ -1,0 +1,1 @@
+//! IR to machine code: Cranelift and the wide x86 emitter.

@@ -1,0 +1,1 @@
+//! OpenCL C to IR: preprocess, parse, check and lower.

@@ -1,0 +1,1 @@
+//! Brolga's SSA IR, with its text form, verifier and interpreter.

@@ -1,0 +1,1 @@
+//! Turns a kernel and a launch into tasks that a thread can run.

@@ -1,0 +1,1 @@
+//! IR to IR: scalar passes, barrier regions and the vectoriser.

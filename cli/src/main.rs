@@ -1,0 +1,3 @@
+//! The brolga command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Tests of Brolga through a real OpenCL loader.

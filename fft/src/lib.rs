@@ -1,0 +1,1 @@
+//! FFT planner and OpenCL C kernel generator.

@@ -1,0 +1,1 @@
+//! Brolga's installable client driver: the C boundary of the runtime.

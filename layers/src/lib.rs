@@ -1,0 +1,1 @@
+//! OpenCL layers that trace and validate calls.
