@@ -1,0 +1,91 @@
+//! What compiled kernels and the runtime agree on.
+//!
+//! A launch is a *frame* of 64-bit words, shared by all threads and never written while it runs. The
+//! range is cut into *tasks*: a task is one work-group, or for a kernel that cannot tell groups
+//! apart, one tile of work-items. Tasks are numbered with dimension 0 fastest. A function in task
+//! form has four `I64` parameters, `(frame, scratch, first, end)`, and runs tasks `first..end`,
+//! which is never empty.
+//!
+//! *Scratch* belongs to one thread and is aligned to [`SCRATCH_ALIGN`]. It holds the kernel's own
+//! local variables and private memory, and after them the memory of `local` arguments, whose words
+//! in the frame are offsets from the start of scratch.
+
+pub const SCRATCH_ALIGN: u64 = 4096;
+
+/// The most work-items in a group, in total and in each dimension.
+pub const MAX_GROUP_SIZE: u64 = 4096;
+
+/// A sub-group is this many work-items with consecutive linear local ids; a group's last may be smaller.
+pub const SUB_GROUP_SIZE: u32 = 16;
+
+/// Called for [`Op::Service`](crate::Op::Service), with the frame and the service's number.
+pub type ServiceFn = unsafe extern "C" fn(frame: *const u64, service: u64, a: u64, b: u64, c: u64) -> u64;
+
+/// Word indices in the frame. Sizes have three words, and are 1 in unused dimensions.
+pub mod frame {
+    /// A [`ServiceFn`](super::ServiceFn).
+    pub const SERVICE: usize = 0;
+    /// For the service function's own use.
+    pub const SERVICE_DATA: usize = 1;
+    /// The address of the program's variables; see [`DataLayout`](super::DataLayout).
+    pub const DATA: usize = 2;
+    pub const WORK_DIM: usize = 3;
+    pub const GLOBAL_SIZE: usize = 4;
+    pub const GLOBAL_OFFSET: usize = 7;
+    /// As enqueued.
+    pub const LOCAL_SIZE: usize = 10;
+    pub const GROUP_COUNT: usize = 13;
+    pub const TASK_COUNT: usize = 16;
+    /// The bytes of scratch that this launch uses.
+    pub const SCRATCH_SIZE: usize = 19;
+    /// One word for each argument follows.
+    pub const ARGS: usize = 20;
+}
+
+/// The bits of a sampler, which are also OpenCL C's `CLK_*` constants.
+pub mod sampler {
+    pub const NORMALIZED_COORDS: u32 = 1;
+    pub const ADDRESS_NONE: u32 = 0;
+    pub const ADDRESS_CLAMP_TO_EDGE: u32 = 2;
+    pub const ADDRESS_CLAMP: u32 = 4;
+    pub const ADDRESS_REPEAT: u32 = 6;
+    pub const ADDRESS_MIRRORED_REPEAT: u32 = 8;
+    pub const FILTER_NEAREST: u32 = 0x10;
+    pub const FILTER_LINEAR: u32 = 0x20;
+}
+
+/// An image, as kernels read it. Sizes are 1 in dimensions that the image lacks.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImageDescriptor {
+    pub pixels: u64,
+    pub row_pitch: u64,
+    /// Between slices of a 3D image, and between the layers of both kinds of array.
+    pub slice_pitch: u64,
+    /// A `cl_channel_order`. This and the next two fields are constants in a specialised kernel.
+    pub channel_order: u32,
+    /// A `cl_channel_type`.
+    pub channel_type: u32,
+    pub pixel_size: u32,
+    pub width: u32,
+    pub height: u32,
+    pub depth: u32,
+    pub layers: u32,
+}
+
+/// Where a module's `Constant` and `Global` variables lie in one block, aligned to [`SCRATCH_ALIGN`].
+pub struct DataLayout {
+    pub offsets: cranelift_entity::SecondaryMap<crate::GlobalId, u64>,
+    pub size: u64,
+}
+
+impl DataLayout {
+    pub fn new(module: &crate::Module) -> Self {
+        let mut layout = Self { offsets: cranelift_entity::SecondaryMap::new(), size: 0 };
+        for (id, global) in module.globals.iter().filter(|(_, global)| global.space != crate::Space::Local) {
+            layout.offsets[id] = layout.size.next_multiple_of(global.align.max(1).into());
+            layout.size = layout.offsets[id] + global.size;
+        }
+        layout
+    }
+}
