@@ -1,1 +1,9 @@
 //! The OpenCL C API as Rust sees it: types, the list of entry points, and a loader client.
+
+mod entry_points;
+mod table;
+
+pub use std::ffi::{c_char, c_void};
+
+pub use opencl_sys::*;
+pub use table::*;
