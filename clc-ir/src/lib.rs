@@ -12,10 +12,12 @@
 
 pub mod abi;
 mod builder;
+pub mod eval;
 mod function;
 mod module;
 mod op;
 mod target;
+mod text;
 mod types;
 
 pub use builder::Builder;
