@@ -12,10 +12,12 @@
 
 pub mod abi;
 mod builder;
+pub mod cfg;
 pub mod eval;
 mod function;
 mod module;
 mod op;
+pub mod ssa;
 mod target;
 mod text;
 mod types;
