@@ -1,5 +1,6 @@
 //! The OpenCL C API as Rust sees it: types, the list of entry points, and a loader client.
 
+pub mod client;
 mod entry_points;
 mod table;
 
