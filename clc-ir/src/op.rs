@@ -84,6 +84,26 @@ pub enum Op {
     Any,
     /// `(mask) -> Bool`
     All,
+
+    /// Made by a back end's legaliser, and seen by nothing before it.
+    Legal(Legal),
+}
+
+/// Operations on the parts of split vectors. A *half* has half the lanes of a task-form vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Legal {
+    /// `(vector) -> half`: the low (0) or high (1) lanes of a mask or of a vector of 32-bit scalars.
+    Half(u8),
+    /// `(low, high) -> vector`: undoes `Half`.
+    Join,
+    /// `(scalars...) -> vector`, lane 0 first. Not for masks.
+    Build,
+    /// `(vector)`: the bits of one whole register, as lanes of another size.
+    Reinterpret,
+    /// `(a, b)`, `I64` vectors: the products of the low 32 bits of each lane.
+    MulLow { signed: bool },
+    /// `() -> I64`: the address of 8 bytes on the stack, where accesses of lanes that are off can go.
+    Spare,
 }
 
 impl Op {

@@ -1,0 +1,64 @@
+//! Executable memory. It is written once and is never writable and executable at the same time.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+
+use memmap2::{Mmap, MmapOptions};
+
+use crate::{Assembled, Statistics};
+
+/// A compiled function in task form; see [`clc_ir::abi`].
+pub type Entry = unsafe extern "C" fn(frame: *const u64, scratch: *mut u8, first: u64, end: u64);
+
+/// Machine code, which is unmapped on drop.
+#[derive(Debug)]
+pub struct Code {
+    memory: Mmap,
+    statistics: Statistics,
+    disassembly: Option<String>,
+}
+
+impl Code {
+    pub(crate) fn new(Assembled { bytes, statistics, disassembly }: Assembled) -> io::Result<Self> {
+        let mut memory = MmapOptions::new().len(bytes.len()).populate().map_anon()?;
+        memory.copy_from_slice(&bytes);
+        let memory = memory.make_exec()?;
+        #[cfg(not(target_arch = "x86_64"))]
+        flush_instruction_cache(&memory);
+        Ok(Self { memory, statistics: Statistics { bytes: bytes.len(), ..statistics }, disassembly })
+    }
+
+    /// The function, which may be called for as long as `self` lives.
+    pub fn entry(&self) -> Entry {
+        // SAFETY: both code generators put a function with this signature at the first byte.
+        unsafe { std::mem::transmute::<*const u8, Entry>(self.memory.as_ptr()) }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    /// The listing, if [`Options::disassemble`](crate::Options::disassemble) asked for one.
+    pub fn disassembly(&self) -> Option<&str> {
+        self.disassembly.as_deref()
+    }
+
+    /// A map that cannot be written costs a profile its names, which is no reason to fail a build.
+    pub(crate) fn add_to_perf_map(&self, name: &str) {
+        let line = format!("{:x} {:x} {}\n", self.memory.as_ptr().addr(), self.memory.len(), name.escape_debug());
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        if let Ok(mut map) = OpenOptions::new().create(true).append(true).open(path) {
+            map.write_all(line.as_bytes()).ok();
+        }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn flush_instruction_cache(code: &[u8]) {
+    unsafe extern "C" {
+        fn __clear_cache(start: *const u8, end: *const u8);
+    }
+    let range = code.as_ptr_range();
+    // SAFETY: the range is mapped, and the compiler's runtime library provides the function.
+    unsafe { __clear_cache(range.start, range.end) }
+}
