@@ -1,0 +1,228 @@
+//! Loads, stores and atomics.
+//!
+//! A vector access that the target lacks becomes one scalar access for each lane. Lanes that are off go to
+//! a spare word on the stack, so a mask costs no branch that could be mispredicted.
+
+use clc_ir::{Access, Atomic, Binary, Cond, Convert, Edge, Legal, Op, Scalar, Space, Type, Value, Values, Width};
+
+use super::split::{halved, is_split};
+use super::{Form, Lanes, Legaliser, Parts};
+
+/// A vector load or store. `index` and `stored` are source values; the rest is legal.
+#[derive(Clone, Copy)]
+struct VectorAccess {
+    access: Access,
+    ty: Type,
+    base: Value,
+    index: Value,
+    mask: Value,
+    stored: Option<Value>,
+}
+
+fn load_or_store(access: Access, stores: bool) -> Op {
+    if stores { Op::Store(access) } else { Op::Load(access) }
+}
+
+impl Legaliser<'_> {
+    /// A load of `ty`, or with a fourth operand a store of it.
+    pub(super) fn access(&mut self, access: Access, ty: Type, args: &[Value]) -> Parts {
+        let (base, mask, stored) = (self.whole(args[0]), self.whole(args[2]), args.get(3).copied());
+        if !ty.is_vector() {
+            let (index, stored) = (self.whole(args[1]), stored.map(|value| self.whole(value)));
+            return Parts::one(self.one_access(access, ty, [base, index, mask], stored));
+        }
+        let vector = VectorAccess { access, ty, base, index: args[1], mask, stored };
+        let masked = self.out.function.as_constant(mask) != Some(1);
+        if self.has_access(vector, masked) {
+            self.by_registers(vector)
+        } else if self.out.function[mask].op.is_constant() || !self.has_access(vector, false) {
+            self.by_lanes(vector)
+        } else {
+            self.with_all_lanes_path(vector)
+        }
+    }
+
+    fn needs_halves(&self, vector: VectorAccess) -> bool {
+        is_split(vector.ty) || is_split(self.source.ty(vector.index))
+    }
+
+    fn has_access(&self, vector: VectorAccess, masked: bool) -> bool {
+        let halve = |ty: Type| if ty.is_vector() && self.needs_halves(vector) { halved(ty) } else { ty };
+        let (ty, operand) = (halve(vector.ty), halve(self.source.ty(vector.index)));
+        let op = load_or_store(vector.access, vector.stored.is_some());
+        (self.isa.has)(Form { op, ty, operand, by_constant: false, by_splat: false, masked })
+    }
+
+    fn one_access(&mut self, access: Access, ty: Type, place: [Value; 3], stored: Option<Value>) -> Value {
+        let [base, index, mask] = place;
+        match stored {
+            _ if self.out.function.as_constant(mask) == Some(0) => self.out.constant(ty, 0),
+            Some(value) => self.out.inst(Op::Store(access), Type::VOID, &[base, index, mask, value]),
+            None => self.out.inst(Op::Load(access), ty, &place),
+        }
+    }
+
+    /// The same place, `bytes` further on.
+    fn advance(&mut self, access: Access, base: Value, bytes: u32) -> (Access, Value) {
+        let align = if bytes == 0 { access.align } else { access.align.min(1 << bytes.trailing_zeros()) };
+        match access.offset.checked_add_unsigned(bytes) {
+            Some(offset) => (Access { offset, align, ..access }, base),
+            None => (Access { align, ..access }, self.binary_with(Binary::Add, base, bytes.into())),
+        }
+    }
+
+    fn by_registers(&mut self, vector: VectorAccess) -> Parts {
+        let VectorAccess { access, ty, base, index, mask, stored } = vector;
+        if !self.needs_halves(vector) {
+            let (index, stored) = (self.whole(index), stored.map(|value| self.whole(value)));
+            return Parts::one(self.one_access(access, ty, [base, index, mask], stored));
+        }
+        let step = if self.source.ty(index).is_vector() { 0 } else { 4 * u32::from(ty.lanes) };
+        let halves = [0, 1].map(|half| {
+            let (access, base) = self.advance(access, base, u32::from(half) * step);
+            let place = [base, self.part(index, half), self.half(mask, half)];
+            let stored = stored.map(|value| self.part(value, half));
+            self.one_access(access, halved(ty), place, stored)
+        });
+        if stored.is_some() { Parts::unset() } else { self.assemble(ty, halves) }
+    }
+
+    fn with_all_lanes_path(&mut self, vector: VectorAccess) -> Parts {
+        let [all, some, done] = [(); 3].map(|()| self.add_block());
+        let is_full = self.out.inst(Op::All, Type::BOOL, &[vector.mask]);
+        self.out.branch(is_full, all, some);
+        let results = if vector.stored.is_some() { 0 } else { 1 + usize::from(is_split(vector.ty)) };
+
+        self.switch_to(all);
+        let mask = self.like(vector.mask, 1);
+        let parts = self.by_registers(VectorAccess { mask, ..vector });
+        self.out.jump(done, &parts.0[..results]);
+
+        self.switch_to(some);
+        let parts = self.by_lanes(vector);
+        self.out.jump(done, &parts.0[..results]);
+
+        self.switch_to(done);
+        if results == 0 { Parts::unset() } else { self.add_params(done, vector.ty) }
+    }
+
+    fn by_lanes(&mut self, vector: VectorAccess) -> Parts {
+        let VectorAccess { access, ty, base, index, mask, stored } = vector;
+        let (scalar, size) = (ty.with_lanes(1), access.width.bytes(ty.scalar));
+        let addresses = (!self.out.function[mask].op.is_constant()).then(|| self.addresses(vector));
+        let lanes: Lanes<Value> = (0..ty.lanes)
+            .map(|lane| {
+                let on = self.constant_lane(mask, lane).unwrap_or(1);
+                let on = self.out.constant(Type::BOOL, on);
+                let (access, base, index) = if let Some(addresses) = addresses {
+                    let half = ty.lanes / 2;
+                    let address = self.lane(addresses[usize::from(lane / half)], lane % half);
+                    (Access { offset: 0, align: 1, ..access }, address, self.like(base, 0))
+                } else if self.source.ty(index).is_vector() {
+                    let index = self.source_lane(index, lane);
+                    (access, base, self.widened(index))
+                } else {
+                    let (access, base) = self.advance(access, base, u32::from(lane) * size);
+                    (access, base, self.whole(index))
+                };
+                let stored = stored.map(|value| self.source_lane(value, lane));
+                self.one_access(access, scalar, [base, index, on], stored)
+            })
+            .collect();
+        if stored.is_some() {
+            return Parts::unset();
+        }
+        let build = |this: &mut Self, lanes: &[Value], half: Option<u8>| {
+            let loaded = this.out.inst(Op::Legal(Legal::Build), ty.with_lanes(lanes.len() as u8), lanes);
+            if addresses.is_none() {
+                return loaded;
+            }
+            let (mask, zero) = (half.map_or(mask, |half| this.half(mask, half)), this.like(loaded, 0));
+            this.select(mask, loaded, zero)
+        };
+        if !is_split(ty) {
+            return Parts::one(build(self, &lanes, None));
+        }
+        let (low, high) = lanes.split_at(lanes.len() / 2);
+        Parts([build(self, low, Some(0)), build(self, high, Some(1))])
+    }
+
+    fn widened(&mut self, index: Value) -> Value {
+        if self.ty(index).scalar == Scalar::I64 { index } else { self.convert(Convert::SExt, Scalar::I64, index) }
+    }
+
+    fn scaled(&mut self, index: Value, scale: u8) -> Value {
+        if scale == 1 { index } else { self.binary_with(Binary::Shl, index, scale.ilog2().into()) }
+    }
+
+    /// The address of each lane that is on, and of the spare word for the others.
+    fn addresses(&mut self, vector: VectorAccess) -> [Value; 2] {
+        let VectorAccess { access, ty, base, index, mask, .. } = vector;
+        let longs = ty.with_scalar(Scalar::I64);
+        let mut start = self.binary_with(Binary::Add, base, i64::from(access.offset) as u64);
+        let offsets = if self.source.ty(index).is_vector() {
+            [0, 1].map(|half| {
+                let index = self.part(index, half);
+                let index = self.widened(index);
+                self.scaled(index, access.scale)
+            })
+        } else {
+            let index = self.whole(index);
+            let offset = self.scaled(index, access.scale);
+            start = self.binary(Binary::Add, start, offset);
+            let size = u64::from(access.width.bytes(ty.scalar));
+            let steps: Lanes<u64> = (0..ty.lanes.into()).map(|lane: u64| lane * size).collect();
+            self.constant_parts(longs, &steps).0
+        };
+        let spare = self.out.inst(Op::Legal(Legal::Spare), Type::I64, &[]);
+        let [start, spare] = [start, spare].map(|address| self.splat(halved(longs), address));
+        [0, 1].map(|half| {
+            let (on, addresses) = (self.half(mask, half), self.binary(Binary::Add, start, offsets[usize::from(half)]));
+            self.select(on, addresses, spare)
+        })
+    }
+
+    pub(super) fn atomic(&mut self, op: Atomic, space: Space, ty: Type, args: &[Value]) -> Value {
+        let args: Values = args.iter().map(|&arg| self.whole(arg)).collect();
+        let is_shared = matches!(space, Space::Global | Space::Generic);
+        if is_shared && self.has(Op::Atomic(op, space), ty, &args) {
+            return self.out.inst(Op::Atomic(op, space), ty, &args);
+        }
+        let access = Access::new(space, Width::Full, ty.scalar.bytes() as u8);
+        let old = self.out.load(access, ty, args[0]);
+        if !is_shared {
+            let new = self.updated(op, old, &args[1..]);
+            self.out.store(access, args[0], new);
+            return old;
+        }
+        let [retry, done] = [(); 2].map(|()| self.add_block());
+        self.out.jump(retry, &[old]);
+        self.switch_to(retry);
+        let expected = self.out.function.add_param(retry, ty);
+        let new = self.updated(op, expected, &args[1..]);
+        let found = self.out.inst(Op::Atomic(Atomic::CompareExchange, space), ty, &[args[0], expected, new]);
+        let stored = self.compare(Cond::Eq, found, expected);
+        self.out.branch(stored, done, Edge { to: retry, args: Values::from_slice(&[found]) });
+        self.switch_to(done);
+        found
+    }
+
+    fn updated(&mut self, op: Atomic, old: Value, operands: &[Value]) -> Value {
+        let op = match op {
+            Atomic::Exchange => return operands[0],
+            Atomic::CompareExchange => {
+                let matches = self.compare(Cond::Eq, old, operands[0]);
+                return self.select(matches, operands[1], old);
+            }
+            Atomic::Add => Binary::Add,
+            Atomic::And => Binary::And,
+            Atomic::Or => Binary::Or,
+            Atomic::Xor => Binary::Xor,
+            Atomic::SMin => Binary::SMin,
+            Atomic::SMax => Binary::SMax,
+            Atomic::UMin => Binary::UMin,
+            Atomic::UMax => Binary::UMax,
+        };
+        self.binary(op, old, operands[0])
+    }
+}
