@@ -66,8 +66,14 @@ impl File {
 #[derive(Default)]
 pub struct SourceMap {
     files: Vec<File>,
-    /// Each macro's name, and where it was used.
-    expansions: Vec<(Symbol, Span)>,
+    expansions: Vec<Expansion>,
+}
+
+struct Expansion {
+    name: Symbol,
+    used_at: Span,
+    /// The position of the use that is in no macro's body.
+    outermost: u32,
 }
 
 impl SourceMap {
@@ -84,7 +90,15 @@ impl SourceMap {
 
     /// Where the text stands that gave rise to `span`: for a token from a macro's body, the outermost use.
     pub fn locate(&self, span: Span) -> Option<Location<'_>> {
-        self.locate_spelling(self.expansions(span).last().map_or(span, |(_, used_at)| used_at))
+        self.locate_spelling(Span { position: self.outermost(span), expansion: 0 })
+    }
+
+    fn outermost(&self, span: Span) -> u32 {
+        self.expansion(span).map_or(span.position, |expansion| expansion.outermost)
+    }
+
+    fn expansion(&self, span: Span) -> Option<&Expansion> {
+        span.expansion.checked_sub(1).map(|index| &self.expansions[index as usize])
     }
 
     /// Where the token itself was written, which may be in a macro's definition.
@@ -106,13 +120,13 @@ impl SourceMap {
 
     /// The macros that `span` came through, innermost first, each with the place of its use.
     pub fn expansions(&self, span: Span) -> impl Iterator<Item = (Symbol, Span)> {
-        let parent = |span: Span| span.expansion.checked_sub(1).map(|index| self.expansions[index as usize]);
+        let parent = |span: Span| self.expansion(span).map(|expansion| (expansion.name, expansion.used_at));
         std::iter::successors(parent(span), move |&(_, used_at)| parent(used_at))
     }
 
     /// Records a use of a macro, and returns the number that the spans of its body then carry.
     pub fn add_expansion(&mut self, name: Symbol, used_at: Span) -> u32 {
-        self.expansions.push((name, used_at));
+        self.expansions.push(Expansion { name, used_at, outermost: self.outermost(used_at) });
         self.expansions.len() as u32
     }
 

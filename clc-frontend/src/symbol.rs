@@ -35,7 +35,7 @@ known_symbols! {
     // The preprocessor.
     DEFINE = "define", DEFINED = "defined", ELIF = "elif", ELIFDEF = "elifdef", ELIFNDEF = "elifndef",
     ENDIF = "endif", ERROR = "error", IFDEF = "ifdef", IFNDEF = "ifndef", INCLUDE = "include",
-    INCLUDE_NEXT = "include_next", LINE = "line", PRAGMA = "pragma", UNDEF = "undef", WARNING = "warning",
+    LINE = "line", PRAGMA = "pragma", UNDEF = "undef", WARNING = "warning",
     VA_ARGS = "__VA_ARGS__", VA_OPT = "__VA_OPT__",
     // C.
     AUTO = "auto", BREAK = "break", CASE = "case", CHAR = "char", CONST = "const", CONTINUE = "continue",
