@@ -15,6 +15,9 @@ pub const SCRATCH_ALIGN: u64 = 4096;
 /// The most work-items in a group, in total and in each dimension.
 pub const MAX_GROUP_SIZE: u64 = 4096;
 
+/// The most lanes in a vector.
+pub const MAX_LANES: u8 = 32;
+
 /// A sub-group is this many work-items with consecutive linear local ids; a group's last may be smaller.
 pub const SUB_GROUP_SIZE: u32 = 16;
 

@@ -16,4 +16,6 @@
 //! A location follows its instruction as `@file:line:column`, and `;` starts a comment.
 
 mod names;
+mod parse;
 mod print;
+mod reader;

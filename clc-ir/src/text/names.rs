@@ -9,6 +9,10 @@ pub(super) trait Named: Copy + PartialEq + 'static {
     fn name(self) -> &'static str {
         Self::NAMES.iter().find(|(item, _)| *item == self).map_or("?", |(_, name)| name)
     }
+
+    fn from_name(word: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, name)| *name == word).map(|(item, _)| *item)
+    }
 }
 
 macro_rules! names {
