@@ -1,5 +1,48 @@
 //! Turns a kernel and a launch into tasks that a thread can run.
+//!
+//! A [`Compiled`] module is shared by every [`Program`] built from one source. [`Kernel::prepare`] picks
+//! the variant of a kernel that suits a launch, compiles it if this is its first use, and gives a [`Job`].
 
+pub mod binary;
+mod compiled;
+mod float_mode;
+mod job;
 mod launch;
+mod local_size;
+mod memory;
+mod printf;
+mod program;
+mod settings;
+mod stack;
 
+use std::fmt;
+
+pub use compiled::Compiled;
+pub use job::Job;
 pub use launch::*;
+pub use printf::PRINTF_BUFFER_SIZE;
+pub use program::{Kernel, Program};
+pub use settings::{Engine, dump_source, target_name, vector_lanes};
+pub use stack::on_large_stack;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    OutOfResources(String),
+    InvalidBinary(String),
+    /// A fault in Brolga.
+    Compiler(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfResources(reason) => f.write_str(reason),
+            Self::InvalidBinary(reason) => write!(f, "the program binary {reason}"),
+            Self::Compiler(reason) => write!(f, "internal compiler error: {reason}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+pub type Result<T> = std::result::Result<T, Error>;

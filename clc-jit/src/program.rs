@@ -1,0 +1,92 @@
+//! Programs and their kernels.
+
+use std::sync::Arc;
+
+use clc_ir::{Module, Space};
+
+use crate::memory::Region;
+use crate::{Arg, Compiled, Job, Range, Result, local_size};
+
+/// Compiled code with variables of its own. Clones share both.
+#[derive(Clone)]
+pub struct Program(Arc<Instance>);
+
+struct Instance {
+    compiled: Arc<Compiled>,
+    variables: Option<Region>,
+}
+
+impl Program {
+    pub fn new(compiled: Arc<Compiled>) -> Result<Self> {
+        Ok(Self(Arc::new(Instance { variables: Region::variables(compiled.module())?, compiled })))
+    }
+
+    pub fn compiled(&self) -> &Arc<Compiled> {
+        &self.0.compiled
+    }
+
+    pub fn module(&self) -> &Module {
+        self.0.compiled.module()
+    }
+
+    /// The size of its variables in `Global` memory.
+    pub fn variable_bytes(&self) -> u64 {
+        self.module().globals.values().filter(|global| global.space == Space::Global).map(|global| global.size).sum()
+    }
+
+    /// By its index in [`Module::kernels`].
+    pub fn kernel(&self, index: usize) -> Kernel {
+        Kernel { program: self.clone(), index }
+    }
+
+    pub(crate) fn variables_address(&self) -> u64 {
+        self.0.variables.as_ref().map_or(0, |region| region.start() as u64)
+    }
+}
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) program: Program,
+    index: usize,
+}
+
+impl Kernel {
+    pub fn info(&self) -> &clc_ir::Kernel {
+        &self.program.module().kernels[self.index]
+    }
+
+    pub(crate) fn usage(&self) -> &clc_opt::Usage {
+        self.program.compiled().usage(self.index)
+    }
+
+    /// Its own `local` variables, without those of its arguments.
+    pub fn local_bytes(&self) -> u64 {
+        self.usage().local_bytes
+    }
+
+    pub fn private_bytes(&self) -> u64 {
+        self.usage().private_bytes
+    }
+
+    pub fn prints(&self) -> bool {
+        self.usage().prints
+    }
+
+    pub fn preferred_multiple(&self) -> u64 {
+        self.program.compiled().engine().lanes().into()
+    }
+
+    /// The local size for a launch that gives none.
+    pub fn local_size(&self, global: [u64; 3], threads: usize) -> [u64; 3] {
+        match self.info().required_local_size {
+            Some(required) => required.map(u64::from),
+            None => local_size::choose(global, threads),
+        }
+    }
+
+    /// Compiles the variant that suits this launch, unless that has been done. `args` match the parameters.
+    pub fn prepare(&self, range: &Range, args: &[Arg<'_>]) -> Result<Job> {
+        let executable = self.program.compiled().executable(self.index, range, args)?;
+        Job::new(self.clone(), executable, range, args)
+    }
+}

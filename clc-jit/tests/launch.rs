@@ -1,0 +1,59 @@
+//! Launches of hand-written IR, whose right results are known.
+
+use clc_jit::{Arg, Compiled, Engine, Error, Program, Range};
+
+const SAMPLE: &str = include_str!("ir/sample.ir");
+
+fn programs(text: &str) -> impl Iterator<Item = Program> {
+    [Engine::Interpreter]
+        .into_iter()
+        .map(|engine| Program::new(Compiled::for_engine(text.parse().unwrap(), engine).unwrap()).unwrap())
+}
+
+fn launch(program: &Program, kernel: usize, [global, local]: [u64; 2], args: &[Arg<'_>]) -> Result<String, Error> {
+    let range = Range { work_dim: 1, offset: [0; 3], global: [global, 1, 1], local: [local, 1, 1] };
+    let job = program.kernel(kernel).prepare(&range, args)?;
+    // SAFETY: each test's buffers cover its range.
+    unsafe { job.run(0..job.tasks()) }?;
+    Ok(String::from_utf8(job.take_output()).unwrap())
+}
+
+fn buffer(data: &mut [u32]) -> Arg<'static> {
+    Arg::Memory { address: data.as_mut_ptr() as u64, size: Some(size_of_val(data) as u64) }
+}
+
+#[test]
+fn a_barrier_in_a_callee_orders_each_group_of_a_non_uniform_range() {
+    for program in programs(SAMPLE) {
+        let mut out = [0; 7];
+        launch(&program, 0, [7, 4], &[buffer(&mut out), Arg::Bytes(&[0, 0, 0, 0, 10, 0, 0, 0])]).unwrap();
+        assert_eq!(out, [10, 20, 30, 0, 50, 60, 40]);
+        assert_eq!(program.kernel(0).local_bytes(), 64);
+    }
+}
+
+#[test]
+fn programs_share_code_but_not_variables() {
+    for program in programs(SAMPLE) {
+        assert_eq!(launch(&program, 1, [1, 1], &[]).unwrap(), "100 of 1");
+        assert_eq!(launch(&program, 1, [2, 1], &[]).unwrap(), "101 of 2102 of 2");
+        let second = Program::new(program.compiled().clone()).unwrap();
+        assert_eq!(launch(&second, 1, [1, 1], &[]).unwrap(), "100 of 1");
+    }
+}
+
+#[test]
+fn members_of_a_sub_group_meet_again_after_a_loop() {
+    for program in programs(SAMPLE) {
+        let mut out = [0; 4];
+        launch(&program, 2, [4, 4], &[buffer(&mut out)]).unwrap();
+        assert_eq!(out, [0xf00, 0xf00 + 0b1010 + 2 * 0b1000, 0xf00, 0xf00 + 0b1010]);
+    }
+}
+
+#[test]
+fn private_memory_beyond_any_machine_is_an_error() {
+    for program in programs(&SAMPLE.replace("\"arguments\" size 16", "\"arguments\" size 281474976710656")) {
+        assert!(matches!(launch(&program, 1, [1, 1], &[]), Err(Error::OutOfResources(_))));
+    }
+}
