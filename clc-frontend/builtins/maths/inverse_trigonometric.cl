@@ -38,7 +38,8 @@ static T quadrant_angle(T y, T x, T radian, T half_turn) {
 static T full_angle(T y, T x, T radian, T half_turn) {
     T a = __ir_abs(y), b = __ir_abs(x);
     // Two zeros, or two infinities, have no quotient.
-    T angle = __ir_select(a == b, __ir_select(a == 0, (T)0, half_turn * (T)0.25), quadrant_angle(a, b, radian, half_turn));
+    T diagonal = __ir_select(a == 0, (T)0, half_turn * (T)0.25);
+    T angle = __ir_select(a == b, diagonal, quadrant_angle(a, b, radian, half_turn));
     angle = __ir_select((signed_of(T))BITS_OF(x) < 0, half_turn - angle, angle);
     return TIMES_SIGN(angle, y);
 }
