@@ -57,7 +57,8 @@ pub mod sampler {
     pub const FILTER_LINEAR: u32 = 0x20;
 }
 
-/// An image, as kernels read it. Sizes are 1 in dimensions that the image lacks.
+/// An image, as kernels read it. Sizes are 1 in dimensions that the image lacks. A slice, with its
+/// padding, has fewer than 2^31 pixels.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ImageDescriptor {
@@ -74,6 +75,17 @@ pub struct ImageDescriptor {
     pub height: u32,
     pub depth: u32,
     pub layers: u32,
+}
+
+/// The start of a pipe's storage. `capacity` packets follow it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PipeHeader {
+    /// How many packets have ever been read, and written.
+    pub read: u64,
+    pub written: u64,
+    pub capacity: u32,
+    pub packet_size: u32,
 }
 
 /// Where a module's `Constant` and `Global` variables lie in one block, aligned to [`SCRATCH_ALIGN`].
