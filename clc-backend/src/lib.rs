@@ -4,6 +4,7 @@
 //! target has, a code generator turns those into bytes, and [`Code`] makes the bytes executable.
 
 mod code;
+mod cranelift;
 pub mod legalise;
 mod target;
 
@@ -72,7 +73,7 @@ pub fn compile(function: &Function, target: Target, options: Options) -> Result<
     }
     let assembled: Result<Assembled> = match target {
         Target::Avx512 | Target::Avx2 => Err(Error::Unavailable(target)),
-        Target::Cranelift => Err(Error::Unavailable(target)),
+        Target::Cranelift => cranelift::compile(function, options),
     };
     let code = Code::new(assembled?).map_err(Error::Memory)?;
     if options.perf_map {
