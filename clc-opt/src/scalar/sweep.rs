@@ -28,7 +28,18 @@ pub fn run(function: &mut Function, cfg: &Cfg) -> bool {
         params.retain(|param| live[param.index()]);
         function.blocks[id].params = params;
     }
+    drop_unused_slots(function, cfg);
     replaced
+}
+
+fn drop_unused_slots(function: &mut Function, cfg: &Cfg) {
+    let old = std::mem::take(&mut function.slots);
+    let mut renamed = vec![None; old.len()];
+    for value in cfg.order.iter().filter(|_| !old.is_empty()).flat_map(|&block| &function.blocks[block].insts) {
+        if let Op::SlotAddress(slot) = &mut function.values[*value].op {
+            *slot = *renamed[slot.index()].get_or_insert_with(|| function.slots.push(old[*slot].clone()));
+        }
+    }
 }
 
 pub fn incoming<'a>(function: &'a Function, cfg: &'a Cfg, to: BlockId) -> impl Iterator<Item = &'a Edge> {

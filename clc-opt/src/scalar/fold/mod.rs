@@ -12,7 +12,7 @@ mod numbering;
 mod vector;
 
 use clc_ir::{Binary, BlockId, Cond, Convert, Function, Location, MathFlags, Module, Op, Scalar, Type, Unary, Value};
-use clc_ir::{Values, eval};
+use clc_ir::{Terminator, Values, eval};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
@@ -91,9 +91,10 @@ impl<'a> Folder<'a> {
         self.dominators.is_above(block)
     }
 
-    /// Moves the instructions of a block to the end of the current one, which dominates it.
+    /// Moves the instructions of a block to the end of the current one, which dominates it, and clears its edges.
     pub fn absorb(&mut self, block: BlockId) {
         let insts = std::mem::take(&mut self.function.blocks[block].insts);
+        self.function.blocks[block].terminator = Terminator::Return(Values::new());
         for value in &insts {
             self.facts[value.index()].block = self.block;
         }
