@@ -2,22 +2,13 @@
 
 use clc_ir::{Function, Location};
 
+use crate::Usage;
+
 /// Launches whose ids and memory objects all stay below this can use 32-bit offsets.
 pub const SMALL_LIMIT: u64 = (1 << 31) - (1 << 25);
 
-/// What a kernel and everything it calls can observe. Found without compiling it.
-#[derive(Clone, Debug, Default)]
-pub struct Usage {
-    /// It has barriers, local memory or sub-group operations, so a group must run as one task.
-    pub cooperates: bool,
-    /// It asks for a local id, a group id or a local size.
-    pub sees_groups: bool,
-    pub prints: bool,
-    /// The bytes of its own `local` variables.
-    pub local_bytes: u64,
-    /// An upper bound on the private memory of one work-item.
-    pub private_bytes: u64,
-}
+/// The most work-items that run at once.
+pub(crate) const WIDEST_TILE: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ImageFormat {
@@ -34,22 +25,90 @@ pub enum KnownArg {
     Image(ImageFormat),
 }
 
+/// How far a tile may reach in one dimension of the range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reach {
+    /// A power of two.
+    pub most: u8,
+    /// Whether `most` divides the global size, so that no tile is cut short.
+    pub divides: bool,
+}
+
+impl Reach {
+    const ONE: Self = Self { most: 1, divides: true };
+
+    fn of(size: u64, most: u64) -> Self {
+        Self { most: most as u8, divides: size.is_multiple_of(most) }
+    }
+}
+
 /// The facts about a launch that one compiled function relies on. The default relies on none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     /// Given only if it divides the global size.
     pub local_size: Option<[u32; 3]>,
+    /// The local size is 1 in dimensions 1 and 2.
+    pub one_row: bool,
     /// Every global offset plus size, and the size of every buffer and image, is below [`SMALL_LIMIT`],
     /// and no argument points into memory of unknown size.
     pub small: bool,
     /// Every global offset is zero.
     pub zero_offset: bool,
-    /// A power of two, at most 64, that divides the global size in dimension 0, less one.
-    pub row_multiple_mask: u8,
-    /// The most work-items that a tile should hold in dimension 0, if the range is too narrow for the widest.
-    pub narrow_row: Option<u8>,
+    /// For dimensions 0 and 1 of a kernel whose work-items do not cooperate.
+    pub reach: [Reach; 2],
     /// By argument index.
     pub args: Vec<(u32, KnownArg)>,
+}
+
+impl Default for Variant {
+    fn default() -> Self {
+        let reach = [Reach { most: WIDEST_TILE as u8, divides: false }, Reach::ONE];
+        Self { local_size: None, one_row: false, small: false, zero_offset: false, reach, args: Vec::new() }
+    }
+}
+
+impl Variant {
+    /// The variant for a launch, with no known arguments. Launches of most sizes share a few variants.
+    pub fn for_launch(usage: &Usage, offset: [u64; 3], global: [u64; 3], local: [u64; 3], small: bool) -> Self {
+        let mut variant = Self { small, zero_offset: offset == [0; 3], ..Self::default() };
+        if usage.cooperates || usage.sees_groups {
+            variant.one_row = local[1] == 1 && local[2] == 1;
+            variant.local_size = (0..3).all(|d| global[d].is_multiple_of(local[d])).then(|| local.map(|n| n as u32));
+        }
+        if !usage.cooperates {
+            variant.reach = reach(global);
+            // A tile inside one group has one group id.
+            if let Some([width, ..]) = variant.local_size.filter(|size| size[0] % 16 == 0 && !size[0].is_power_of_two())
+            {
+                variant.reach[0] =
+                    Reach::of(global[0], variant.reach[0].most.min(1 << width.trailing_zeros().min(7)).into());
+            }
+        }
+        variant
+    }
+
+    /// The same without the local size, for a kernel that has been launched with too many.
+    pub fn with_any_local_size(self) -> Self {
+        Self { local_size: None, ..self }
+    }
+}
+
+fn reach([width, height, depth]: [u64; 3]) -> [Reach; 2] {
+    let widest = u64::from(WIDEST_TILE);
+    let total = width.saturating_mul(height).saturating_mul(depth);
+    // So few work-items are there to occupy the cores, not the lanes.
+    if total < 32 {
+        return [Reach::ONE; 2];
+    }
+    let plenty = total >= 16 * widest;
+    let rows = if plenty && height.is_multiple_of(4) { Reach::of(height, 4) } else { Reach::ONE };
+    match width {
+        ..=8 if height >= 4 => [Reach::of(width, width.next_power_of_two()), Reach::of(height, 16)],
+        ..=2 => [Reach::ONE; 2],
+        _ if plenty && (width.is_multiple_of(widest) || width >= 4 * widest) => [Reach::of(width, widest), rows],
+        _ if plenty => [Reach::of(width, 16), rows],
+        _ => [Reach { most: 16, divides: false }, Reach::ONE],
+    }
 }
 
 /// A kernel in task form.

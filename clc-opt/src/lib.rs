@@ -2,7 +2,15 @@
 
 #![forbid(unsafe_code)]
 
+mod item;
 mod launch;
+mod pipeline;
+mod rewrite;
 pub mod scalar;
+mod tasks;
+mod usage;
+mod vector;
 
 pub use launch::*;
+pub use pipeline::lower;
+pub use usage::{Usage, usage};

@@ -1,0 +1,45 @@
+//! Finds what a kernel can observe, by one walk over the functions that it reaches.
+
+use clc_ir::{Callable, Kernel, Module, Op, ParamKind, Query, Space};
+use rustc_hash::FxHashSet;
+
+/// What a kernel and everything it calls can observe. Found without compiling it.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// It has barriers, local memory or sub-group operations, so a group must run as one task.
+    pub cooperates: bool,
+    /// It asks for a local id, a group id or a local size.
+    pub sees_groups: bool,
+    pub prints: bool,
+    /// The bytes of its own `local` variables.
+    pub local_bytes: u64,
+    /// An upper bound on the private memory of one work-item.
+    pub private_bytes: u64,
+}
+
+pub fn usage(module: &Module, kernel: &Kernel) -> Usage {
+    let cooperates = kernel.params.iter().any(|param| param.kind == ParamKind::Local);
+    let mut usage = Usage { cooperates, ..Usage::default() };
+    let (mut functions, mut locals) = (FxHashSet::from_iter([kernel.entry]), FxHashSet::default());
+    let mut waiting = vec![kernel.entry];
+    while let Some(id) = waiting.pop() {
+        let Callable::Defined(function, _) = &module.functions[id] else { continue };
+        usage.private_bytes = function.slots.values().fold(usage.private_bytes, |sum, s| sum.saturating_add(s.size));
+        for &value in function.blocks.values().flat_map(|block| &block.insts) {
+            match function[value].op {
+                Op::Call(callee) if functions.insert(callee) => waiting.push(callee),
+                Op::GlobalAddress(id) if module.globals[id].space == Space::Local && locals.insert(id) => {
+                    usage.cooperates = true;
+                    usage.local_bytes = usage.local_bytes.saturating_add(module.globals[id].size);
+                }
+                Op::Barrier | Op::Ballot | Op::SubGroupShuffle => usage.cooperates = true,
+                Op::WorkItem(Query::LocalId | Query::GroupId | Query::LocalSize | Query::EnqueuedLocalSize, _) => {
+                    usage.sees_groups = true;
+                }
+                Op::Service(clc_ir::Service::Printf) => usage.prints = true,
+                _ => {}
+            }
+        }
+    }
+    usage
+}

@@ -1,0 +1,243 @@
+//! Finds the shape of every value and the route through the blocks, each of which depends on the other.
+//!
+//! The route is partial linearisation (Moll and Hack, 2018). Blocks run in order. Where lanes disagree at a
+//! branch, the later target *waits* while control goes to the earlier one; a branch on which they agree stays a
+//! branch. A parameter varies exactly when lanes can arrive at its block while others are waiting there.
+
+use clc_ir::{BlockId, Function, Op, Terminator, Value};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::order::{Order, Position};
+use super::shape::{LowBits, Pattern, Patterns, Shape, Trust};
+use super::tile::Tile;
+use super::transfer::Transfer;
+use crate::item::bounds::Bounds;
+use crate::item::grid::{Grid, Space};
+use crate::item::{Body, Input};
+
+/// Up to this many pure instructions run with no lane active, which is cheaper than testing for it.
+const UNGUARDED: u32 = 10;
+
+/// Sorted.
+pub type Waiting = SmallVec<[Position; 4]>;
+
+#[derive(Clone, Default)]
+pub struct Step {
+    /// Later blocks at which lanes may be waiting when this one starts.
+    pub waiting: Waiting,
+    /// Lanes may arrive here by more than one edge in one pass.
+    pub merges: bool,
+    /// It may be reached with no lane active.
+    may_be_empty: bool,
+    /// It and all that it dominates are skipped when no lane is active.
+    pub guarded: bool,
+    /// Some lanes that entered the function may not be active.
+    pub partial: bool,
+    /// For a loop's header, the exits at which lanes wait while others go round again.
+    pub carried: Waiting,
+}
+
+pub struct Analysis {
+    shapes: SecondaryMap<Value, Shape>,
+    pub steps: Vec<Step>,
+    pub patterns: Patterns,
+}
+
+/// The work-items that are compared.
+#[derive(Clone, Copy)]
+pub enum Among<'a> {
+    Tile(&'a Grid, &'a Tile),
+    /// All of a group, which do not run at once. Values are only uniform or varying.
+    Group,
+}
+
+impl Analysis {
+    pub fn new(body: &Body, order: &Order, bounds: &Bounds, among: Among<'_>) -> Self {
+        let function = &body.function;
+        let patterns = match among {
+            Among::Tile(_, tile) => Patterns::new(tile.width(), tile.row),
+            Among::Group => Patterns::new(1, 1),
+        };
+        let steps = vec![Step::default(); order.blocks.len()];
+        let mut analysis = Self { shapes: SecondaryMap::with_capacity(function.values.len()), steps, patterns };
+        for (value, inst) in &function.values {
+            if let Op::Const(bits) = inst.op {
+                analysis.shapes[value] = Shape::uniform(LowBits::exactly(bits));
+            }
+        }
+        for (value, parameter) in body.parameters.iter(function) {
+            analysis.shapes[value] = analysis.input_shape(function, value, parameter.input, among);
+        }
+        let mut work = vec![0];
+        for &block in &order.blocks {
+            let cost = |&value: &Value| if function[value].op.is_pure() { 1 } else { UNGUARDED + 1 };
+            let loops = order.node(work.len() as Position - 1).header.is_some_and(|header| {
+                [Some(header), order.node(header).latch].contains(&Some(work.len() as Position - 1))
+            });
+            let cost = function[block].insts.iter().map(cost).sum::<u32>() + u32::from(loops) * (UNGUARDED + 1);
+            work.push(work[work.len() - 1] + cost);
+        }
+        let reached = SecondaryMap::new();
+        let mut pass = Pass { function, order, bounds, among, analysis: &mut analysis, work, reached, changed: true };
+        while std::mem::take(&mut pass.changed) {
+            order.iter().for_each(|(position, block)| pass.visit(position, block));
+        }
+        analysis
+    }
+
+    pub fn shape(&self, value: Value) -> Shape {
+        self.shapes[value]
+    }
+
+    fn input_shape(&mut self, function: &Function, value: Value, input: Input, among: Among<'_>) -> Shape {
+        let scalar = function.ty(value).scalar;
+        let (pattern, low) = match (input, among) {
+            (Input::Item(_) | Input::Lane, Among::Group) => return Shape::VARYING,
+            (Input::Item(dimension), Among::Tile(grid, tile)) => {
+                let d = usize::from(dimension);
+                let is_whole = !matches!(grid.space, Space::Range(_)) && grid.padded()[d] == tile.size[d];
+                let pattern = self.patterns.add(scalar, false, tile.places.iter().map(|place| place[d].into()));
+                (pattern, if is_whole { LowBits::exactly(0) } else { LowBits::multiple_of(tile.size[d].into()) })
+            }
+            (Input::Lane, Among::Tile(_, tile)) => {
+                (self.patterns.add(scalar, false, 0..tile.width() as i64), LowBits::exactly(0))
+            }
+            (Input::Width, Among::Tile(_, tile)) => (Pattern::FLAT, LowBits::exactly(tile.width() as u64)),
+            _ => (Pattern::FLAT, LowBits::default()),
+        };
+        Shape { pattern, ..Shape::uniform(low) }
+    }
+}
+
+/// The first of the blocks that lanes are bound for, and the rest.
+pub fn next_block(waiting: &Waiting, targets: impl IntoIterator<Item = Position>) -> Option<(Position, Waiting)> {
+    let mut all = waiting.clone();
+    unite(&mut all, targets);
+    (!all.is_empty()).then(|| (all.remove(0), all))
+}
+
+fn unite(set: &mut Waiting, more: impl IntoIterator<Item = Position>) -> bool {
+    let count = set.len();
+    for position in more {
+        if let Err(at) = set.binary_search(&position) {
+            set.insert(at, position);
+        }
+    }
+    set.len() != count
+}
+
+struct Pass<'a> {
+    function: &'a Function,
+    order: &'a Order,
+    bounds: &'a Bounds,
+    among: Among<'a>,
+    analysis: &'a mut Analysis,
+    /// The cost of all blocks before each position.
+    work: Vec<u32>,
+    /// Parameters that some edge has given a shape.
+    reached: SecondaryMap<Value, bool>,
+    /// A loop's header learnt something from its latch.
+    changed: bool,
+}
+
+impl Pass<'_> {
+    fn visit(&mut self, position: Position, block: BlockId) {
+        let (node, steps) = (self.order.node(position), &mut self.analysis.steps);
+        let at = position as usize;
+        if let Some(same) = node.same_items_as.map(|same| &steps[same as usize]) {
+            (steps[at].partial, steps[at].may_be_empty) = (same.partial, same.may_be_empty && !same.guarded);
+        }
+        let step = &mut steps[at];
+        step.partial |= !step.carried.is_empty();
+        step.guarded = step.may_be_empty && self.work[node.subtree_end as usize] - self.work[at] > UNGUARDED;
+        unite(&mut step.waiting, step.carried.clone());
+        let step = step.clone();
+        if step.guarded {
+            self.go(&step.waiting, []);
+        }
+
+        for &value in &self.function[block].insts {
+            self.analysis.shapes[value] = self.instruction(value);
+        }
+        let terminator = &self.function[block].terminator;
+        let diverges =
+            matches!(*terminator, Terminator::Branch(condition, _) if !self.analysis.shape(condition).is_uniform());
+        let targets = terminator.successors().map(|to| self.order.positions[to]);
+        if diverges || terminator.edges().is_empty() {
+            self.go(&step.waiting, targets);
+        } else {
+            targets.filter(|&target| target > position).for_each(|target| self.go(&step.waiting, [target]));
+        }
+        for edge in terminator.edges() {
+            let target = self.order.positions[edge.to];
+            let next = &mut self.analysis.steps[target as usize];
+            let mut changed = false;
+            if target <= position {
+                let exits = self.order.node(target).exits.iter().copied();
+                changed = unite(&mut next.carried, exits.filter(|exit| step.waiting.contains(exit)));
+            } else {
+                next.merges |= step.waiting.contains(&target);
+                next.partial |= step.partial || diverges;
+                next.may_be_empty |= (step.may_be_empty && !step.guarded) || diverges;
+            }
+            let merges = next.merges;
+            for (&param, &arg) in self.function[edge.to].params.iter().zip(&edge.args) {
+                changed |= self.flow(param, arg, merges);
+            }
+            self.changed |= changed && target <= position;
+        }
+    }
+
+    /// Control leaves for the first of `waiting` and `targets`.
+    fn go(&mut self, waiting: &Waiting, targets: impl IntoIterator<Item = Position>) {
+        let Some((next, rest)) = next_block(waiting, targets) else { return };
+        for &left in rest.iter().chain(waiting) {
+            let step = &mut self.analysis.steps[left as usize];
+            (step.may_be_empty, step.partial) = (true, true);
+        }
+        unite(&mut self.analysis.steps[next as usize].waiting, rest);
+    }
+
+    fn flow(&mut self, param: Value, arg: Value, merges: bool) -> bool {
+        let (scalar, Analysis { shapes, patterns, .. }) = (self.function.ty(param).scalar, &mut *self.analysis);
+        let old = if std::mem::replace(&mut self.reached[param], true) { shapes[param] } else { shapes[arg] };
+        let new = match (merges, self.among) {
+            (true, Among::Group) => Shape::VARYING,
+            (true, _) => patterns.mixture(scalar, old, shapes[arg]),
+            (false, _) => patterns.either(scalar, old, shapes[arg]),
+        };
+        std::mem::replace(&mut shapes[param], new) != new
+    }
+
+    fn instruction(&mut self, value: Value) -> Shape {
+        let inst = &self.function[value];
+        let args: SmallVec<[Shape; 4]> = inst.args.iter().map(|&arg| self.analysis.shape(arg)).collect();
+        if inst.op.is_pure() {
+            let Self { function, bounds, .. } = *self;
+            return Transfer { function, bounds, patterns: &mut self.analysis.patterns, inst }.shape(&args);
+        }
+        let is_uniform = match (inst.op, self.among) {
+            (_, Among::Tile(_, tile)) if tile.width() == 1 => true,
+            (Op::Load(access), Among::Group) if access.volatile => false,
+            (Op::Load(_), _) => args.iter().all(|arg| arg.is_uniform()),
+            (Op::Ballot, Among::Tile(..)) => true,
+            (Op::SubGroupShuffle, Among::Tile(..)) => args.iter().any(|arg| arg.is_uniform()),
+            _ => false,
+        };
+        if is_uniform {
+            return Shape::uniform(LowBits::default());
+        }
+        // An index read from an address that a row shares is one that the row shares.
+        let mut rows = args
+            .iter()
+            .zip(&inst.args)
+            .map(|(&shape, &arg)| self.analysis.patterns.by_row(self.function.ty(arg).scalar, shape));
+        match (inst.op, inst.ty.scalar.is_int()) {
+            (Op::Load(_), true) if rows.all(|row| row.trust <= Trust::Likely && row.pattern == Pattern::FLAT) => {
+                Shape::guess(Trust::Likely, Pattern::FLAT)
+            }
+            _ => Shape::VARYING,
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Chooses the tile for a body: scalar code or vectors, how many vectors in flight, and in which directions.
+//!
+//! Costs are rough cycles on a recent x86 core. They only have to rank the choices.
+
+use clc_ir::{Binary, Op, Scalar, Terminator, Unary, Value, VectorUnit};
+use cranelift_entity::SecondaryMap;
+
+use super::Prepared;
+use super::analysis::Analysis;
+use super::clusters::{Clusters, Role, Site};
+use super::lanes::MOST_LANES;
+use super::order::Position;
+use super::shape::Trust;
+use super::tile::{MOST_ROWS, Tile};
+use crate::item::grid::Grid;
+use crate::{Remark, WIDEST_TILE};
+
+/// How often a loop is assumed to go round.
+const TRIPS: f32 = 16.0;
+
+/// The most instructions that interleaving may grow a body to.
+const CODE_BUDGET: usize = 2400;
+
+pub struct Choice {
+    pub tile: Tile,
+    pub analysis: Analysis,
+    /// For one work-item; `None` if there is a loop.
+    pub cycles: Option<f32>,
+}
+
+pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut Vec<Remark>) -> Choice {
+    let has_loop = prepared.order.nodes.iter().any(|node| node.depth > 0);
+    let mut scalar = |message| {
+        remarks.push(Remark { location: Default::default(), message });
+        let tile = Tile::single();
+        Choice { analysis: prepared.analyse(grid, &tile), tile, cycles: (!has_loop).then(|| scalar_cycles(prepared)) }
+    };
+    if grid.lanes() == 1 {
+        return scalar("one lane: too few work-items to fill a vector");
+    }
+    if !grid.sub_groups && may_wait(prepared) {
+        return scalar("one lane: a loop may wait for another work-item");
+    }
+    let mut tile =
+        Tile::new(grid, [if grid.sub_groups { clc_ir::abi::SUB_GROUP_SIZE / grid.lanes() } else { 1 }, 1, 1]);
+    let mut analysis = prepared.analyse(grid, &tile);
+    let survey = Survey::new(prepared, &analysis, &tile);
+    let useful = grid.size().map_or(1.0, |size| size.iter().product::<u32>() as f32 / grid.homes(0) as f32);
+    let cycles = survey.cycles / (useful * tile.lanes as f32);
+    if !grid.sub_groups {
+        if cycles > scalar_cycles(prepared) {
+            return scalar("one lane: gathers or divergence would cost more than vectors gain");
+        }
+        let spread = spread(grid, survey.parts(prepared, &analysis, unit), survey.shares_across_rows);
+        if spread != [1; 3] {
+            tile = Tile::new(grid, spread);
+            analysis = prepared.analyse(grid, &tile);
+        }
+    }
+    Choice { tile, analysis, cycles: (!has_loop).then_some(cycles) }
+}
+
+/// Lays up to `parts` vectors side by side.
+fn spread(grid: &Grid, parts: u32, rows_first: bool) -> [u32; 3] {
+    let room = grid.room();
+    let rows_each = if grid.vector[0] >= 4 { grid.lanes() / grid.vector[0] } else { 1 };
+    let mut left = parts.min(WIDEST_TILE / grid.lanes()).min(MOST_ROWS as u32 / rows_each);
+    let mut spread = [1; 3];
+    for d in if rows_first { [1, 0, 2] } else { [0, 1, 2] } {
+        spread[d] = room[d].min(left);
+        left /= spread[d];
+    }
+    spread
+}
+
+/// Lanes that spin on a lock would keep the lane that holds it from going on.
+fn may_wait(prepared: &Prepared) -> bool {
+    let function = &prepared.body.function;
+    let mut polled = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
+    let mut found = false;
+    // The second round follows a polled value back to the top of its loop.
+    for (position, block) in prepared.order.iter().chain(prepared.order.iter()) {
+        if prepared.order.node(position).depth == 0 {
+            continue;
+        }
+        for &value in &function[block].insts {
+            polled[value] = match function[value].op {
+                Op::Atomic(..) => true,
+                Op::Load(access) if access.volatile => true,
+                _ => function[value].args.iter().any(|&arg| polled[arg]),
+            };
+        }
+        for edge in function[block].terminator.edges() {
+            function[edge.to].params.iter().zip(&edge.args).for_each(|(&param, &arg)| polled[param] |= polled[arg]);
+        }
+        found |= matches!(function[block].terminator, Terminator::Branch(condition, _) if polled[condition]);
+    }
+    found
+}
+
+fn weight(prepared: &Prepared, position: Position) -> f32 {
+    let cold = prepared.body.function[prepared.order.blocks[position as usize]].cold;
+    TRIPS.powi(prepared.order.node(position).depth.min(6) as i32) * if cold { 0.01 } else { 1.0 }
+}
+
+fn scalar_cycles(prepared: &Prepared) -> f32 {
+    let function = &prepared.body.function;
+    let inst = |&value: &Value| match (function[value].op, function.ty(value).scalar) {
+        (Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem), _) => {
+            if function.as_constant(function[value].args[1]).is_some() { 1.0 } else { 6.0 }
+        }
+        (Op::Binary(Binary::FDiv) | Op::Unary(Unary::Sqrt | Unary::Rsqrt), _) => 4.0,
+        (Op::Atomic(..), _) => 2.0,
+        (Op::Load(_) | Op::Store(_), _) => 0.6,
+        (_, Scalar::F32 | Scalar::F64) => 0.5,
+        _ => 0.25,
+    };
+    let block = |(position, block): (Position, clc_ir::BlockId)| {
+        weight(prepared, position) * (0.5 + function[block].insts.iter().map(inst).sum::<f32>())
+    };
+    prepared.order.iter().map(block).sum()
+}
+
+/// What a body is like at one vector.
+#[derive(Default)]
+struct Survey {
+    cycles: f32,
+    /// Instructions that each further vector adds.
+    vector_insts: usize,
+    takes_lanes_singly: bool,
+    /// A loop reads what other rows of the grid read too.
+    shares_across_rows: bool,
+}
+
+impl Survey {
+    fn new(prepared: &Prepared, analysis: &Analysis, tile: &Tile) -> Self {
+        let (function, lanes) = (&prepared.body.function, tile.lanes as f32);
+        let mut survey = Self::default();
+        let mut follows_row = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
+        for (value, parameter) in prepared.body.parameters.iter(function) {
+            follows_row[value] = parameter.input == crate::item::Input::Item(1);
+        }
+        for (position, block) in prepared.order.iter() {
+            let clusters = Clusters::new(function, block, analysis, tile);
+            let mut cycles = 0.5;
+            for &value in &function[block].insts {
+                let inst = &function[value];
+                follows_row[value] = inst.args.iter().any(|&arg| follows_row[arg]);
+                let site = Site::new(function, value);
+                if site.map_or(analysis.shape(value).is_exact(), |site| site.shape(analysis).is_uniform()) {
+                    cycles += 0.25;
+                    continue;
+                }
+                let halves = if site.map_or(inst.ty.scalar, |site| site.scalar).bits() == 64 { 2.0 } else { 1.0 };
+                let (cost, size) = match (inst.op, site) {
+                    (_, Some(site)) => {
+                        let is_looped = prepared.order.node(position).depth > 0;
+                        survey.shares_across_rows |= is_looped && site.stored.is_none() && !follows_row[value];
+                        access_cost(&site, clusters.role(value), analysis, tile, halves)
+                    }
+                    (Op::Atomic(..) | Op::Service(_), _) => {
+                        survey.takes_lanes_singly = true;
+                        (2.0 * lanes, 4)
+                    }
+                    (Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem), _) => {
+                        if function.as_constant(inst.args[1]).is_some() {
+                            (3.0 * halves * halves, 6)
+                        } else {
+                            (if halves > 1.0 { 6.0 * lanes } else { 12.0 }, 10)
+                        }
+                    }
+                    (Op::Binary(Binary::FDiv) | Op::Unary(Unary::Sqrt | Unary::Rsqrt), _) => (4.0 * halves, 2),
+                    _ => (0.4 * halves, halves as usize),
+                };
+                cycles += cost;
+                survey.vector_insts += size;
+            }
+            for edge in function[block].terminator.edges() {
+                function[edge.to]
+                    .params
+                    .iter()
+                    .zip(&edge.args)
+                    .for_each(|(&param, &arg)| follows_row[param] |= follows_row[arg]);
+            }
+            let header = prepared.order.node(position).header;
+            let diverges = header.is_some_and(|header| !analysis.steps[header as usize].carried.is_empty());
+            survey.cycles += cycles * weight(prepared, position) * if diverges { 1.2 } else { 1.0 };
+        }
+        survey
+    }
+
+    /// How many vectors to keep in flight: enough to hide latency, while registers and the code budget last.
+    fn parts(&self, prepared: &Prepared, analysis: &Analysis, unit: VectorUnit) -> u32 {
+        let hot = super::pressure::Hot::new(prepared, analysis);
+        let by_registers = (u32::from(unit.registers) - 2) / hot.registers.max(1);
+        let by_code = (CODE_BUDGET / self.vector_insts.max(1)) as u32;
+        let by_lanes = if self.takes_lanes_singly { MOST_LANES as u32 } else { WIDEST_TILE } / u32::from(unit.lanes);
+        let wanted = hot.wanted_parts();
+        1 << by_registers.min(by_code).min(by_lanes).min(wanted).max(1).ilog2()
+    }
+}
+
+/// Cycles and instructions.
+fn access_cost(site: &Site, role: Role<'_>, analysis: &Analysis, tile: &Tile, halves: f32) -> (f32, usize) {
+    let shape = site.shape(analysis);
+    let shared = if matches!(role, Role::Follower | Role::Leader([_, _, ..])) { 0.6 } else { 1.0 };
+    let scattered = tile.lanes as f32 * shared * if site.stored.is_some() { 1.2 } else { 0.8 };
+    let reach =
+        analysis.patterns.get(shape.pattern)[..tile.lanes].iter().map(|lane| lane.unsigned_abs()).max().unwrap_or(0);
+    let windows = (reach as f32 / (tile.lanes as f32 * site.size() as f32)).ceil().max(1.0);
+    let direct =
+        if site.is_plain(analysis, tile) { 0.6 * halves } else { (1.5 * halves * windows * shared).min(scattered) };
+    match shape.trust {
+        Trust::Exact => (direct, 1 + direct as usize),
+        Trust::Likely => (direct + 1.5 + 0.1 * scattered, 12),
+        Trust::Possible => (0.5 * (direct + scattered) + 1.5, 12),
+        Trust::None => (scattered, 6),
+    }
+}

@@ -1,0 +1,307 @@
+//! Emits loads and stores: contiguous where the shape of the address says so, contiguous behind a test where
+//! it only guesses so, and as gathers and scatters otherwise. A lane that is off never touches memory.
+
+use clc_ir::{Access, Binary, Cond, Convert, Op, Scalar, Type, Value, Width};
+use smallvec::{SmallVec, smallvec};
+
+use super::clusters::Site;
+use super::emit::{Emitter, Parts};
+use super::fields::{Field, Fields};
+use super::shape::{Pattern, Trust};
+use super::windows::Windows;
+use crate::item::pointers::NEAR;
+
+/// Where the first lane of the tile, or of each row, points.
+pub struct Starts {
+    pub base: Parts,
+    pub index: Parts,
+}
+
+/// For each field, its vectors.
+type Loaded = SmallVec<[Parts; 4]>;
+
+impl Emitter<'_> {
+    fn sites(&self, members: &[Value]) -> (Site, Fields) {
+        let sites = members.iter().map(|&member| Site::new(self.function, member).expect("clusters hold accesses"));
+        let sites: SmallVec<[Site; 4]> = sites.collect();
+        (
+            sites[0],
+            sites.iter().map(|site| Field { access: site.access, scalar: site.scalar, parts: Parts::new() }).collect(),
+        )
+    }
+
+    pub(super) fn load(&mut self, members: &[Value]) {
+        let (site, fields) = self.sites(members);
+        if site.shape(self.analysis).is_uniform() {
+            let (starts, on) = (self.exact_starts(&site), self.b.constant(Type::BOOL, 1));
+            let ty = Type::new(site.scalar, 1);
+            self.parts[members[0]] =
+                smallvec![self.b.inst(Op::Load(site.access), ty, &[starts.base[0], starts.index[0], on])];
+            return;
+        }
+        let loaded = self.fused_if_narrow(&site, fields, &mut Self::transfer);
+        members.iter().zip(loaded).for_each(|(&member, parts)| self.parts[member] = parts);
+    }
+
+    pub(super) fn store(&mut self, members: &[Value]) {
+        let (site, mut fields) = self.sites(members);
+        if site.shape(self.analysis).is_uniform() {
+            let (starts, on) = (self.exact_starts(&site), self.b.constant(Type::BOOL, 1));
+            let value = self.in_one_active_lane(self.function[members[0]].args[3]);
+            self.b.inst(Op::Store(site.access), Type::VOID, &[starts.base[0], starts.index[0], on, value]);
+            return;
+        }
+        for (field, &member) in fields.iter_mut().zip(members) {
+            field.parts = self.vectors(self.function[member].args[3]);
+        }
+        self.fused_if_narrow(&site, fields, &mut Self::transfer);
+    }
+
+    /// Loads the fields, or stores their parts.
+    fn transfer(&mut self, site: &Site, fields: &Fields) -> Loaded {
+        let shape = site.shape(self.analysis);
+        let Some(plans) = self.plan(site, fields) else {
+            self.remark(if site.stored.is_some() {
+                "scatter: the addresses follow no pattern"
+            } else {
+                "gather: the addresses follow no pattern"
+            });
+            return self.scattered(site, fields);
+        };
+        let (mut holds, starts) = if shape.is_exact() {
+            (self.b.constant(Type::BOOL, 1), self.exact_starts(site))
+        } else {
+            self.guessed_starts(site)
+        };
+        let mut mask = self.mask.clone();
+        if plans.iter().flatten().any(|plan| plan.repeats_elements || !self.entry.cheap_masks) {
+            let all = self.all(&mask);
+            holds = self.and(holds, all);
+            mask.fill(self.b.constant(self.wide(Scalar::Bool), 1));
+        }
+        let direct = |this: &mut Self| {
+            let mut loaded: Loaded = smallvec![Parts::new(); fields.len()];
+            for (part, plan) in plans.iter().enumerate() {
+                let vectors = match plan {
+                    Some(windows) => this.through_windows(windows, fields, &starts, part, mask[part]),
+                    None => {
+                        fields.iter().filter_map(|field| this.plain(site, field, &starts, part, mask[part])).collect()
+                    }
+                };
+                loaded.iter_mut().zip(vectors).for_each(|(parts, vector)| parts.push(vector));
+            }
+            loaded
+        };
+        if self.is_all(holds) {
+            return direct(self);
+        }
+        let [likely, unlikely, join] = [(); 3].map(|()| self.b.function.add_block());
+        self.b.function.blocks[unlikely].cold = shape.trust != Trust::Possible;
+        self.b.branch(holds, likely, unlikely);
+        self.b.block = likely;
+        let mut loaded = direct(self);
+        self.b.jump(join, &loaded.concat());
+        self.b.block = unlikely;
+        let gathered = self.scattered(site, fields);
+        self.b.jump(join, &gathered.concat());
+        self.b.block = join;
+        loaded
+            .iter_mut()
+            .flatten()
+            .for_each(|vector| *vector = self.b.function.add_param(join, self.b.function.ty(*vector)));
+        loaded
+    }
+
+    /// For each part, its windows, or `None` where one plain access for each field does.
+    fn plan(&self, site: &Site, fields: &Fields) -> Option<SmallVec<[Option<Windows>; 4]>> {
+        let (shape, size) = (site.shape(self.analysis), i64::from(fields[0].size()));
+        let pattern = self.analysis.patterns.get(shape.pattern);
+        if shape.trust == Trust::None || pattern.iter().any(|lane| lane.unsigned_abs() >= NEAR) {
+            return None;
+        }
+        let part = |part| match site.stride(self.analysis, self.tile, part) {
+            Some(stride) if stride == size || (stride == 0 && site.stored.is_none()) => Some(None),
+            _ => Windows::new(self.tile, part, shape.by_row, &pattern, fields).map(Some),
+        };
+        (0..self.tile.parts).map(part).collect()
+    }
+
+    fn plain(&mut self, site: &Site, field: &Field, starts: &Starts, part: usize, mask: Value) -> Option<Value> {
+        let (shape, ty) = (site.shape(self.analysis), self.wide(field.scalar));
+        let row = if shape.by_row { part } else { 0 };
+        let (mut base, mut index) = (starts.base[row], starts.index[row]);
+        let mut access = field.access;
+        let distance = self.analysis.patterns.get(shape.pattern)[part * self.tile.lanes];
+        self.displace(&mut access, &mut index, distance);
+        if let Some(&stored) = field.parts.get(part) {
+            self.b.inst(Op::Store(access), Type::VOID, &[base, index, mask, stored]);
+            return None;
+        }
+        if site.stride(self.analysis, self.tile, part) != Some(0) {
+            return Some(self.b.inst(Op::Load(access), ty, &[base, index, mask]));
+        }
+        let on = self.b.constant(Type::BOOL, 1);
+        if !self.is_all(mask) && self.tile.parts > 1 {
+            // With no lane of this part active, its address may be anything.
+            let any = self.any(&[mask]);
+            let (address, safe) = (
+                self.b.binary(Binary::Add, base, index),
+                self.b.binary_with(Binary::Sub, self.entry.scratch, access.offset as u64),
+            );
+            (base, index) = (self.b.select(any, address, safe), self.b.constant(Type::I64, 0));
+        }
+        let scalar = self.b.inst(Op::Load(access), ty.with_lanes(1), &[base, index, on]);
+        Some(self.splat(scalar))
+    }
+
+    pub(super) fn displace(&mut self, access: &mut Access, index: &mut Value, distance: i64) {
+        match i32::try_from(i64::from(access.offset) + distance) {
+            Ok(offset) => access.offset = offset,
+            Err(_) => *index = self.b.binary_with(Binary::Add, *index, distance as u64),
+        }
+    }
+
+    fn exact_starts(&mut self, site: &Site) -> Starts {
+        let places = self.scalars(site.place, false);
+        self.starts(site, places)
+    }
+
+    fn starts(&mut self, site: &Site, places: Parts) -> Starts {
+        match site.root {
+            Some(root) => {
+                let index = places.iter().map(|&offset| self.b.convert(Convert::SExt, Scalar::I64, offset)).collect();
+                Starts { base: smallvec![self.scalar(root); places.len()], index }
+            }
+            None => Starts { index: smallvec![self.b.constant(Type::I64, 0); places.len()], base: places },
+        }
+    }
+
+    /// Also returns whether the guess holds in every active lane.
+    fn guessed_starts(&mut self, site: &Site) -> (Value, Starts) {
+        let mut holds = self.b.constant(Type::BOOL, 1);
+        let places = self.guessed_rows(site.place, &mut holds, 6);
+        (holds, self.starts(site, places))
+    }
+
+    /// Tests the guesses that a value derives from, rather than the value, since many addresses share those.
+    fn guessed_rows(&mut self, value: Value, holds: &mut Value, depth: u32) -> Parts {
+        let (inst, shape) = (&self.function[value], self.shape(value));
+        if shape.is_exact() {
+            return self.scalars(value, true);
+        }
+        let is_ring =
+            matches!(inst.op, Op::Binary(Binary::Add | Binary::PtrAdd | Binary::Sub | Binary::Mul | Binary::Shl));
+        if shape.derived && is_ring && depth > 0 {
+            let args: SmallVec<[Parts; 2]> =
+                inst.args.iter().map(|&arg| self.guessed_rows(arg, holds, depth - 1)).collect();
+            return self.each(inst.op, inst.ty, &args);
+        }
+        let (lanes, row) = (self.tile.lanes, self.tile.row);
+        let firsts: SmallVec<[u64; 16]> = (0..lanes).map(|lane| (lane - lane % row) as u64).collect();
+        let firsts = self.b.function.add_table(&firsts);
+        let (mut rows, mut misses) = (Parts::new(), Parts::new());
+        for (part, vector) in self.vectors(value).into_iter().enumerate() {
+            let ty = self.b.ty(vector);
+            rows.extend((0..lanes).step_by(row).map(|lane| self.extract(vector, lane)));
+            let mut expected = self.b.inst(Op::Shuffle(firsts), ty, &[vector, vector]);
+            if shape.pattern != Pattern::FLAT {
+                let offsets = self.pattern_vector(ty, shape.pattern, part);
+                expected = self.b.binary(Binary::Add, expected, offsets);
+            }
+            let differs = self.b.compare(Cond::Ne, vector, expected);
+            misses.push(self.and(self.mask[part], differs));
+        }
+        let missed = self.any(&misses);
+        let hit = self.not(missed);
+        *holds = self.and(*holds, hit);
+        rows
+    }
+
+    fn scattered(&mut self, site: &Site, fields: &Fields) -> Loaded {
+        self.fused_in_pairs(site, fields.clone(), &mut |this, site, fields| {
+            let (base, index) = this.addresses(site);
+            let each_field = |field: &Field| {
+                let each_part = |part: usize| match field.parts.get(part) {
+                    Some(&stored) => {
+                        this.b.inst(Op::Store(field.access), Type::VOID, &[base, index[part], this.mask[part], stored]);
+                        None
+                    }
+                    None => Some(this.b.inst(
+                        Op::Load(field.access),
+                        this.wide(field.scalar),
+                        &[base, index[part], this.mask[part]],
+                    )),
+                };
+                (0..index.len()).filter_map(each_part).collect()
+            };
+            fields.iter().map(each_field).collect()
+        })
+    }
+
+    /// A scalar base, and the vectors to add to it.
+    fn addresses(&mut self, site: &Site) -> (Value, Parts) {
+        let (places, zero) = (self.vectors(site.place), self.b.constant(Type::I64, 0));
+        match site.root {
+            Some(root) if self.shape(root).is_uniform() => (self.scalar(root), places),
+            Some(root) => {
+                let args =
+                    [self.vectors(root), self.each(Op::Convert(Convert::SExt), self.wide(Scalar::I64), &[places])];
+                (zero, self.each(Op::Binary(Binary::Add), self.wide(Scalar::I64), &args))
+            }
+            None => (zero, places),
+        }
+    }
+
+    /// Moves a run of bytes or shorts that fills 32 bits as one integer.
+    fn fused_if_narrow(
+        &mut self,
+        site: &Site,
+        fields: Fields,
+        then: &mut dyn FnMut(&mut Self, &Site, &Fields) -> Loaded,
+    ) -> Loaded {
+        let is_plain = site.is_plain(self.analysis, self.tile);
+        match fields[0].access.width {
+            Width::Full => then(self, site, &fields),
+            _ if is_plain => then(self, site, &fields),
+            _ => self.fused(site, fields, Scalar::I32, then),
+        }
+    }
+
+    /// Gathers cost by the element, so neighbouring 32-bit fields go as one of 64.
+    fn fused_in_pairs(
+        &mut self,
+        site: &Site,
+        fields: Fields,
+        then: &mut dyn FnMut(&mut Self, &Site, &Fields) -> Loaded,
+    ) -> Loaded {
+        if fields[0].size() == 4 { self.fused(site, fields, Scalar::I64, then) } else { then(self, site, &fields) }
+    }
+
+    fn fused(
+        &mut self,
+        site: &Site,
+        fields: Fields,
+        whole: Scalar,
+        then: &mut dyn FnMut(&mut Self, &Site, &Fields) -> Loaded,
+    ) -> Loaded {
+        let size = fields[0].size();
+        let count = (whole.bytes() / size) as usize;
+        let is_run = |run: &[Field]| {
+            run.len() == count && run[0].access.offset.abs_diff(run[count - 1].access.offset) == whole.bytes() - size
+        };
+        let runs = fields.chunks(count).take_while(|run| is_run(run)).count();
+        if runs == 0 {
+            return then(self, site, &fields);
+        }
+        let (joined, rest) = fields.split_at(runs * count);
+        let wholes: Fields = joined.chunks(count).map(|run| self.join_fields(run, whole)).collect();
+        let mut loaded = Loaded::new();
+        for (run, parts) in joined.chunks(count).zip(then(self, site, &wholes)) {
+            loaded.extend(run.iter().enumerate().map(|(n, field)| self.split_field(&parts, field, n as u32)));
+        }
+        if !rest.is_empty() {
+            loaded.extend(then(self, site, &rest.into()));
+        }
+        loaded
+    }
+}

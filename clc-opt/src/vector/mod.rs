@@ -1,0 +1,81 @@
+//! Runs the code of one work-item for a tile of them at once.
+
+pub mod analysis;
+mod clusters;
+mod control;
+pub mod cost;
+mod emit;
+mod fields;
+mod lanes;
+mod memory;
+mod network;
+pub mod order;
+mod pressure;
+mod shape;
+pub mod tile;
+mod transfer;
+mod windows;
+
+use clc_ir::{Binary, Convert, Function, Op, Value};
+use cranelift_entity::SecondaryMap;
+
+pub use emit::{Entry, Parts, SPILL_BYTES, emit};
+
+use crate::item::Body;
+use crate::item::bounds::Bounds;
+use crate::item::grid::Grid;
+use analysis::{Among, Analysis};
+use order::Order;
+use tile::Tile;
+
+/// A body in the form that the vectoriser reads. A load or store of `root + sext(offset)` has the root as its
+/// base and the 32-bit offset as its index.
+pub struct Prepared {
+    pub body: Body,
+    pub order: Order,
+    bounds: Bounds,
+}
+
+impl Prepared {
+    pub fn new(mut body: Body) -> Self {
+        fold_addresses(&mut body.function);
+        let order = Order::new(&mut body.function);
+        drop_unused(&mut body.function, &order);
+        Self { bounds: Bounds::new(&body, &order.blocks), body, order }
+    }
+
+    pub fn analyse(&self, grid: &Grid, tile: &Tile) -> Analysis {
+        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile))
+    }
+}
+
+fn fold_addresses(function: &mut Function) {
+    for value in function.values.keys() {
+        if let Op::Load(_) | Op::Store(_) = function[value].op
+            && let address = &function[function[value].args[0]]
+            && address.op == Op::Binary(Binary::PtrAdd)
+            && let (root, wide) = (address.args[0], &function[address.args[1]])
+            && let Op::Convert(Convert::SExt | Convert::ZExt) = wide.op
+            && let offset = wide.args[0]
+            && function.ty(offset).scalar.is_int()
+        {
+            function.values[value].args[..2].copy_from_slice(&[root, offset]);
+        }
+    }
+}
+
+fn drop_unused(function: &mut Function, order: &Order) {
+    let mut used = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
+    for &block in order.blocks.iter().rev() {
+        function[block].terminator.uses().for_each(|value| used[value] = true);
+        let mut insts = std::mem::take(&mut function.blocks[block].insts);
+        for &value in insts.iter().rev() {
+            used[value] |= function[value].op.has_effect();
+            if used[value] {
+                function[value].args.iter().for_each(|&arg| used[arg] = true);
+            }
+        }
+        insts.retain(|&value| used[value]);
+        function.blocks[block].insts = insts;
+    }
+}
