@@ -2,31 +2,34 @@
 
 use std::sync::{Arc, OnceLock};
 
-use clc_ir::interpret::Groups;
+use clc_ir::abi::DataLayout;
 use clc_ir::{Callable, Module};
-use clc_opt::Usage;
+use clc_opt::{ImageFormat, KnownArg, SMALL_LIMIT, Usage, Variant};
+use parking_lot::{Mutex, RwLock};
 
-use crate::{Arg, Engine, Error, Range, Result};
+use crate::executable::Executable;
+use crate::{Arg, Engine, Error, Range, Result, on_large_stack};
+
+/// A kernel with this many variants gets no more for a local size.
+const VARIANTS_BY_LOCAL_SIZE: usize = 12;
+
+/// A kernel with this many gets no more for anything, except for launches that are not small.
+const VARIANTS: usize = 64;
 
 /// Holds nothing that a kernel can change, so programs built from one source can share it.
 pub struct Compiled {
     module: Module,
     engine: Engine,
-    kernels: Vec<OnceLock<(Usage, Arc<Executable>)>>,
+    has_small_variables: bool,
+    kernels: Vec<Variants>,
 }
 
-/// One variant of a kernel.
-pub(crate) struct Executable {
-    pub runner: Runner,
-    /// The work-items of one task; `None` if a task is a work-group.
-    pub tile: Option<[u32; 3]>,
-    pub scratch_bytes: u64,
-    pub stack_bytes: usize,
-    pub item_cost: Option<f32>,
-}
-
-pub(crate) enum Runner {
-    Groups(Groups),
+#[derive(Default)]
+struct Variants {
+    usage: OnceLock<Usage>,
+    ready: RwLock<Vec<(Variant, Arc<Executable>)>>,
+    /// Held while one is compiled, so that two threads never compile the same one.
+    compiling: Mutex<()>,
 }
 
 impl Compiled {
@@ -47,8 +50,9 @@ impl Compiled {
         if let Some(name) = functions.chain(variables).next() {
             return Err(Error::InvalidBinary(format!("needs linking: nothing defines '{name}'")));
         }
-        let kernels = module.kernels.iter().map(|_| OnceLock::new()).collect();
-        Ok(Arc::new(Self { module, engine, kernels }))
+        let has_small_variables = DataLayout::new(&module).size < SMALL_LIMIT;
+        let kernels = module.kernels.iter().map(|_| Variants::default()).collect();
+        Ok(Arc::new(Self { module, engine, has_small_variables, kernels }))
     }
 
     pub fn module(&self) -> &Module {
@@ -59,21 +63,78 @@ impl Compiled {
         self.engine
     }
 
-    fn prepared(&self, kernel: usize) -> &(Usage, Arc<Executable>) {
-        self.kernels[kernel].get_or_init(|| {
-            let groups = Groups::new(&self.module, &self.module.kernels[kernel]);
-            let scratch_bytes = groups.scratch_bytes();
-            let runner = Runner::Groups(groups);
-            let executable = Executable { runner, tile: None, scratch_bytes, stack_bytes: 0, item_cost: None };
-            (Usage { local_bytes: scratch_bytes, prints: true, ..Usage::default() }, Arc::new(executable))
-        })
-    }
-
     pub(crate) fn usage(&self, kernel: usize) -> &Usage {
-        &self.prepared(kernel).0
+        self.kernels[kernel].usage.get_or_init(|| clc_opt::usage(&self.module, &self.module.kernels[kernel]))
     }
 
-    pub(crate) fn executable(&self, kernel: usize, _: &Range, _: &[Arg<'_>]) -> Result<Arc<Executable>> {
-        Ok(self.prepared(kernel).1.clone())
+    /// The most that a kernel could rely on in this launch.
+    fn best_variant(&self, kernel: usize, range: &Range, args: &[Arg<'_>]) -> Variant {
+        if self.engine == Engine::Interpreter {
+            return Variant::default();
+        }
+        let small_ids = (0..3).all(|d| range.offset[d].saturating_add(range.global[d]) < SMALL_LIMIT);
+        let small = self.has_small_variables && small_ids && args.iter().all(is_small);
+        let mut variant = Variant::for_launch(self.usage(kernel), range.offset, range.global, range.local, small);
+        variant.args.extend(args.iter().zip(0..).filter_map(|(arg, index)| Some((index, known(arg)?))));
+        variant
+    }
+
+    pub(crate) fn executable(&self, kernel: usize, range: &Range, args: &[Arg<'_>]) -> Result<Arc<Executable>> {
+        let variants = &self.kernels[kernel];
+        let mut variant = self.best_variant(kernel, range, args);
+        if let Some(executable) = variants.find(&mut variant) {
+            return Ok(executable);
+        }
+        let _alone = variants.compiling.lock();
+        if let Some(executable) = variants.find(&mut variant) {
+            return Ok(executable);
+        }
+        let compile = || Executable::new(&self.module, &self.module.kernels[kernel], &variant, self.engine);
+        let executable = Arc::new(on_large_stack(compile)??);
+        variants.ready.write().push((variant, executable.clone()));
+        Ok(executable)
+    }
+}
+
+impl Variants {
+    /// Finds the code for `variant`, or else makes it the one to compile, which past a bound is more general.
+    fn find(&self, variant: &mut Variant) -> Option<Arc<Executable>> {
+        let ready = self.ready.read();
+        let exactly = |wanted: &Variant| ready.iter().find(|(each, _)| each == wanted).map(|(_, code)| code.clone());
+        let mut found = exactly(variant);
+        if found.is_none() && ready.len() >= VARIANTS_BY_LOCAL_SIZE {
+            *variant = std::mem::take(variant).with_any_local_size();
+            found = exactly(variant);
+        }
+        if found.is_none() && ready.len() >= VARIANTS {
+            *variant = Variant { small: variant.small, ..Variant::default() };
+            found = exactly(variant);
+        }
+        found
+    }
+}
+
+fn is_small(arg: &Arg<'_>) -> bool {
+    match *arg {
+        Arg::Memory { address, size } => address == 0 || size.is_some_and(|size| size < SMALL_LIMIT),
+        Arg::Local(size) => size < SMALL_LIMIT,
+        Arg::Image(image) => {
+            let slices = image.slice_pitch.saturating_mul(image.depth.max(image.layers).into());
+            let rows = image.row_pitch.saturating_mul(image.height.into());
+            slices.max(rows).max(u64::from(image.width) * u64::from(image.pixel_size)) < SMALL_LIMIT
+        }
+        Arg::Bytes(_) | Arg::Sampler(_) => true,
+    }
+}
+
+fn known(arg: &Arg<'_>) -> Option<KnownArg> {
+    match *arg {
+        Arg::Sampler(bits) => Some(KnownArg::Word(bits.into())),
+        Arg::Image(image) => Some(KnownArg::Image(ImageFormat {
+            channel_order: image.channel_order,
+            channel_type: image.channel_type,
+            pixel_size: image.pixel_size,
+        })),
+        _ => None,
     }
 }

@@ -4,10 +4,10 @@ use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use clc_ir::abi::{ImageDescriptor, ServiceFn, frame};
-use clc_ir::{ParamKind, Service};
+use clc_ir::{ParamKind, Service, interpret};
 use parking_lot::Mutex;
 
-use crate::compiled::{Executable, Runner};
+use crate::executable::{Executable, Runner};
 use crate::float_mode::FloatMode;
 use crate::{Arg, Error, Kernel, Range, Result, memory, printf, stack};
 
@@ -108,9 +108,14 @@ impl Job {
             Runner::Groups(groups) => {
                 // SAFETY: as for `run`.
                 let outcome = unsafe { groups.run(self.kernel.program.module(), &self.words, scratch, tasks) };
-                outcome.map_err(|_| Error::OutOfResources("cannot allocate a work-item's private memory".into()))
+                outcome.map_err(|_| Error::OutOfResources("cannot allocate a work-item's private memory".into()))?;
             }
+            // SAFETY: as for `run`.
+            Runner::Tasks(function) => unsafe { interpret::tasks(function, self.words.as_ptr(), scratch, tasks) },
+            // SAFETY: as for `run`.
+            Runner::Native(code) => unsafe { code.entry()(self.words.as_ptr(), scratch, tasks.start, tasks.end) },
         }
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod binary;
 mod compiled;
+mod executable;
 mod float_mode;
 mod job;
 mod launch;
@@ -17,7 +18,9 @@ mod stack;
 
 use std::fmt;
 
+pub use clc_backend::Target;
 pub use compiled::Compiled;
+pub use executable::Report;
 pub use job::Job;
 pub use launch::*;
 pub use printf::PRINTF_BUFFER_SIZE;

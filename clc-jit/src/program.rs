@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use clc_ir::{Module, Space};
+use clc_opt::{Usage, Variant};
 
 use crate::memory::Region;
-use crate::{Arg, Compiled, Job, Range, Result, local_size};
+use crate::{Arg, Compiled, Job, Range, Report, Result, Target, local_size, on_large_stack};
 
 /// Compiled code with variables of its own. Clones share both.
 #[derive(Clone)]
@@ -55,7 +56,7 @@ impl Kernel {
         &self.program.module().kernels[self.index]
     }
 
-    pub(crate) fn usage(&self) -> &clc_opt::Usage {
+    pub(crate) fn usage(&self) -> &Usage {
         self.program.compiled().usage(self.index)
     }
 
@@ -88,5 +89,11 @@ impl Kernel {
     pub fn prepare(&self, range: &Range, args: &[Arg<'_>]) -> Result<Job> {
         let executable = self.program.compiled().executable(self.index, range, args)?;
         Job::new(self.clone(), executable, range, args)
+    }
+
+    /// Compiles it as for a launch over this range, with small buffers and no image format known.
+    pub fn report(&self, range: &Range, target: Target) -> Result<Report> {
+        let variant = Variant::for_launch(self.usage(), range.offset, range.global, range.local, true);
+        on_large_stack(|| Report::new(self.program.module(), self.info(), &variant, target))?
     }
 }

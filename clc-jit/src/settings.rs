@@ -49,6 +49,7 @@ impl Engine {
 pub(crate) struct Settings {
     engine: Engine,
     pub dump: Option<PathBuf>,
+    pub perf_map: bool,
 }
 
 pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -56,6 +57,7 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     Settings {
         engine: Engine::named(&variable("BROLGA_TARGET").unwrap_or_default().to_string_lossy()),
         dump: variable("BROLGA_DUMP").map(PathBuf::from),
+        perf_map: variable("BROLGA_PERF").is_some_and(|value| value != "0"),
     }
 });
 

@@ -1,12 +1,13 @@
 //! Launches of hand-written IR, whose right results are known.
 
-use clc_jit::{Arg, Compiled, Engine, Error, Program, Range};
+use clc_jit::{Arg, Compiled, Engine, Error, Program, Range, Target};
 
 const SAMPLE: &str = include_str!("ir/sample.ir");
 
 fn programs(text: &str) -> impl Iterator<Item = Program> {
-    [Engine::Interpreter]
-        .into_iter()
+    Target::available()
+        .map(Engine::Native)
+        .chain([Engine::Interpreter])
         .map(|engine| Program::new(Compiled::for_engine(text.parse().unwrap(), engine).unwrap()).unwrap())
 }
 

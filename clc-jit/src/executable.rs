@@ -1,0 +1,92 @@
+//! Takes one variant of a kernel through the optimiser and a back end.
+
+use clc_backend::{Code, Options, Statistics, Target};
+use clc_ir::interpret::Groups;
+use clc_ir::{Function, Kernel, Module};
+use clc_opt::{Remark, Tasks, Variant};
+
+use crate::settings::{SETTINGS, dump};
+use crate::{Engine, Error, Result};
+
+pub(crate) struct Executable {
+    pub runner: Runner,
+    /// The work-items of one task; `None` if a task is a work-group.
+    pub tile: Option<[u32; 3]>,
+    pub scratch_bytes: u64,
+    pub stack_bytes: usize,
+    pub item_cost: Option<f32>,
+}
+
+pub(crate) enum Runner {
+    Groups(Groups),
+    Tasks(Box<Function>),
+    Native(Code),
+}
+
+impl Executable {
+    pub fn new(module: &Module, kernel: &Kernel, variant: &Variant, engine: Engine) -> Result<Self> {
+        let (Engine::TaskInterpreter(target) | Engine::Native(target)) = engine else {
+            let groups = Groups::new(module, kernel);
+            let scratch_bytes = groups.scratch_bytes();
+            return Ok(Self {
+                runner: Runner::Groups(groups),
+                tile: None,
+                scratch_bytes,
+                stack_bytes: 0,
+                item_cost: None,
+            });
+        };
+        let key = SETTINGS.dump.is_some().then(|| format!("; {target} {variant:?}\n{module}"));
+        let dump = |extension: &str, text: &dyn std::fmt::Display| {
+            if let Some(key) = &key {
+                dump(&kernel.name, key.as_bytes(), extension, text.to_string().as_bytes());
+            }
+        };
+        dump("ir", &key.as_deref().unwrap_or_default());
+        let Tasks { function, tile, scratch_bytes, item_cost, .. } = lower(module, kernel, variant, target)?;
+        dump("tasks.ir", &function);
+        if cfg!(debug_assertions) {
+            clc_ir::verify::tasks(&function).map_err(|fault| Error::Compiler(fault.to_string()))?;
+        }
+        if engine != Engine::Native(target) {
+            return Ok(Self { runner: Runner::Tasks(function.into()), tile, scratch_bytes, stack_bytes: 0, item_cost });
+        }
+        let code = generate(&function, target, Options { disassemble: key.is_some(), perf_map: SETTINGS.perf_map })?;
+        dump("s", &code.disassembly().unwrap_or_default());
+        let stack_bytes = code.statistics().stack_bytes;
+        Ok(Self { runner: Runner::Native(code), tile, scratch_bytes, stack_bytes, item_cost })
+    }
+}
+
+/// What the compiler makes of a kernel.
+pub struct Report {
+    pub target: Target,
+    /// Work-items that run at once in the widest region.
+    pub width: u32,
+    pub remarks: Vec<Remark>,
+    pub statistics: Statistics,
+    /// The kernel in task form.
+    pub function: Function,
+    pub assembly: String,
+}
+
+impl Report {
+    pub(crate) fn new(module: &Module, kernel: &Kernel, variant: &Variant, target: Target) -> Result<Self> {
+        let Tasks { function, width, remarks, .. } = lower(module, kernel, variant, target)?;
+        let code = generate(&function, target, Options { disassemble: true, ..Options::default() })?;
+        let assembly = code.disassembly().unwrap_or_default().into();
+        Ok(Self { target, width, remarks, statistics: code.statistics(), function, assembly })
+    }
+}
+
+fn lower(module: &Module, kernel: &Kernel, variant: &Variant, target: Target) -> Result<Tasks> {
+    let tasks = clc_opt::lower(module, kernel, variant, target.vector_unit());
+    tasks.map_err(|error| Error::OutOfResources(format!("cannot compile '{}': {error}", kernel.name)))
+}
+
+fn generate(function: &Function, target: Target, options: Options) -> Result<Code> {
+    clc_backend::compile(function, target, options).map_err(|error| match error {
+        clc_backend::Error::Unsupported(_) => Error::Compiler(error.to_string()),
+        _ => Error::OutOfResources(error.to_string()),
+    })
+}
