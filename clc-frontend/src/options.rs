@@ -36,6 +36,8 @@ pub struct Options {
     pub uniform_work_group_size: bool,
     pub kernel_arg_info: bool,
     pub debug: bool,
+    /// The source was written from SPIR-V, and may cast opaque types and have `local` variables at file scope.
+    pub is_generated: bool,
 }
 
 impl Default for Options {
@@ -54,6 +56,7 @@ impl Default for Options {
             uniform_work_group_size: false,
             kernel_arg_info: false,
             debug: false,
+            is_generated: false,
         }
     }
 }

@@ -90,7 +90,8 @@ impl Symbols {
     pub fn intern(&mut self, text: impl AsRef<[u8]>) -> Symbol {
         let text = text.as_ref();
         let hash = hash(text);
-        let index = self.probe(hash, |symbol| self.bytes(symbol) == text);
+        // Spellings are short, and a call to `memcmp` costs more than comparing them.
+        let index = self.probe(hash, |symbol| self.bytes(symbol).iter().eq(text));
         if !self.slots[index].is_free() {
             return self.slots[index].symbol;
         }

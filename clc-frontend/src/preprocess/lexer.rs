@@ -34,7 +34,7 @@ impl Lexer {
         self.at = offset;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, symbols: &mut Symbols) -> Token {
         self.token::<false>(symbols)
     }
@@ -44,7 +44,7 @@ impl Lexer {
         self.token::<true>(symbols)
     }
 
-    #[inline]
+    #[inline(always)]
     fn token<const IN_LINE: bool>(&mut self, symbols: &mut Symbols) -> Token {
         let text = &*self.text;
         let mut flags = if self.at == 0 { LINE_START } else { 0 };

@@ -145,6 +145,9 @@ impl<'a> Preprocessor<'a> {
         let start = self.sources.map.add(name, text.clone());
         self.file = OpenFile { lexer: Lexer::new(text, start), ..OpenFile::default() };
         loop {
+            if self.pending.is_empty() && self.active.is_empty() && !self.stopped {
+                self.copy_plain_tokens(&mut tokens);
+            }
             let token = self.next_expanded();
             if token.kind == TokenKind::Other {
                 self.report_stray(token);
@@ -155,6 +158,27 @@ impl<'a> Preprocessor<'a> {
                 return tokens;
             }
         }
+    }
+
+    /// Most tokens go straight from the file to the output. Stops before the first that needs more.
+    fn copy_plain_tokens(&mut self, tokens: &mut Vec<Token>) {
+        let first = tokens.len();
+        for _ in self.tokens_used..MAX_TOKENS {
+            let offset = self.file.lexer.offset();
+            let token = self.file.lexer.next(&mut self.sources.symbols);
+            match token.kind {
+                TokenKind::Identifier if self.macro_named(token.symbol).is_some() => {
+                    self.pending.push(token);
+                    break;
+                }
+                TokenKind::Hash | TokenKind::Other | TokenKind::End => {
+                    self.file.lexer.seek(offset);
+                    break;
+                }
+                _ => tokens.push(token),
+            }
+        }
+        self.tokens_used += tokens.len() - first;
     }
 
     #[inline]
@@ -169,7 +193,6 @@ impl<'a> Preprocessor<'a> {
         }
     }
 
-    #[inline]
     fn next_from_file(&mut self) -> Token {
         while !self.stopped {
             let token = self.file.lexer.next(&mut self.sources.symbols);
