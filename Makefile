@@ -21,6 +21,7 @@ TEST_PACKAGES := $(RUN_PACKAGES) clinfo ocl-icd-opencl-dev python3-venv
 all: build
 	install -D $(BUILT)/brolga $(DIST)/bin/brolga
 	install -D -m 644 $(BUILT)/libbrolga.so $(DIST)/lib/libbrolga.so
+	install -D -m 644 -t $(DIST)/lib/brolga $(BUILT)/libbrolga_trace.so $(BUILT)/libbrolga_validate.so
 
 # Every Cargo command names the whole workspace, so that dependencies keep one set of features and are built once.
 build: toolchain

@@ -1,8 +1,10 @@
 //! The brolga command.
 
 mod installation;
+mod layers;
 mod run;
 mod settings;
+mod supervise;
 
 use std::process::ExitCode;
 

@@ -13,7 +13,9 @@ use clap::builder::BoolishValueParser;
 
 use crate::Result;
 use crate::installation::{Installation, VENDOR_FILE, file_name};
+use crate::layers::Layers;
 use crate::settings::Settings;
+use crate::supervise::supervise;
 
 /// Run a program with Brolga as its only OpenCL platform
 ///
@@ -34,6 +36,9 @@ pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    layers: Layers,
 
     #[command(flatten)]
     settings: Settings,
@@ -58,11 +63,19 @@ pub fn main(args: Args) -> Result<ExitCode> {
         command.env("LD_LIBRARY_PATH", prepend(&stage, "LD_LIBRARY_PATH")?);
     }
     args.settings.export(&mut command);
+    args.layers.export(&installation, &mut command)?;
 
     if let Err(error) = cl_api::client::raw::load() {
         eprintln!("brolga: unless the program brings its own, {}", error.context);
     }
-    let error = command.exec();
+    let error = if args.layers.validates() {
+        match supervise(&mut command)? {
+            Ok(status) => return Ok(status),
+            Err(error) => error,
+        }
+    } else {
+        command.exec()
+    };
     eprintln!("brolga: cannot run {}: {error}", args.command[0].display());
     // The statuses that shells give.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
