@@ -7,6 +7,7 @@ mod launch;
 mod pipeline;
 mod rewrite;
 pub mod scalar;
+mod sink;
 mod tasks;
 mod usage;
 mod vector;

@@ -47,6 +47,7 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
 
     let mut function = Driver::new(&kernel.name, &grid, unit, &mut remarks).build(&mut stages, schedule);
     scalar::finish(&mut function);
+    crate::sink::run(&mut function);
     remarks.sort_unstable();
     remarks.dedup();
     // Offsets into scratch are 32 bits, so more than that must fail to be allocated.

@@ -38,6 +38,7 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn replace(&mut self, b: &mut Builder, value: Value) -> Option<Value> {
+        add_index_to_base(b, value);
         let (op, ty) = (b.function[value].op, b.ty(value));
         match op {
             Op::WorkItem(query, dimension) => {
@@ -174,6 +175,23 @@ impl Lowering<'_> {
     fn enqueued_size(&mut self, b: &mut Builder, dimension: u8) -> Value {
         let size = self.query(b, Query::EnqueuedLocalSize, dimension);
         resize(b, size, self.id_type().0)
+    }
+}
+
+/// Later passes read an address from its base alone.
+fn add_index_to_base(b: &mut Builder, value: Value) {
+    let inst = &b.function[value];
+    if let Op::Load(access) | Op::Store(access) = inst.op
+        && let [base, index, ..] = inst.args[..]
+        && (access.scale != 1 || b.function.as_constant(index) != Some(0))
+    {
+        let bytes = b.binary_with(Binary::Mul, index, access.scale.into());
+        let operands = [b.binary(Binary::PtrAdd, base, bytes), b.constant(Type::I64, 0)];
+        let inst = &mut b.function.values[value];
+        inst.args[..2].copy_from_slice(&operands);
+        if let Op::Load(access) | Op::Store(access) = &mut inst.op {
+            access.scale = 1;
+        }
     }
 }
 
