@@ -7,6 +7,7 @@ mod code;
 mod cranelift;
 pub mod legalise;
 mod target;
+mod x86;
 
 use std::fmt;
 
@@ -72,7 +73,7 @@ pub fn compile(function: &Function, target: Target, options: Options) -> Result<
         return Err(Error::Unavailable(target));
     }
     let assembled: Result<Assembled> = match target {
-        Target::Avx512 | Target::Avx2 => Err(Error::Unavailable(target)),
+        Target::Avx512 | Target::Avx2 => Ok(x86::compile(function, target, options)),
         Target::Cranelift => cranelift::compile(function, options),
     };
     let code = Code::new(assembled?).map_err(Error::Memory)?;

@@ -1,0 +1,31 @@
+//! The wide emitter, for AVX-512 and AVX2.
+//!
+//! Each stage is one or two passes over the function: [`select`] picks instructions, [`allocate`] gives
+//! them registers, and [`emit`] writes the bytes.
+
+mod allocate;
+mod emit;
+mod encode;
+mod features;
+mod inst;
+mod layout;
+mod link;
+mod listing;
+mod opcode;
+mod select;
+
+use clc_ir::Function;
+
+use crate::legalise::legalise;
+use crate::{Assembled, Options, Target};
+
+pub fn compile(function: &Function, target: Target, options: Options) -> Assembled {
+    let avx512 = target == Target::Avx512;
+    let function = legalise(function, features::isa(target));
+    let layout = layout::Layout::new(&function);
+    let program = select::select(&function, &layout, avx512);
+    let allocation = allocate::allocate(&program, &layout);
+    let (linked, statistics) = emit::emit(&program, &layout, &allocation);
+    let disassembly = options.disassemble.then(|| listing::listing(&linked));
+    Assembled { bytes: linked.bytes, statistics, disassembly }
+}

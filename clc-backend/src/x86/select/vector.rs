@@ -1,0 +1,61 @@
+//! Arithmetic on vectors of integers.
+
+use clc_ir::Binary::{self, *};
+use clc_ir::{Legal, Op, Scalar, Type, Unary, Value};
+
+use super::Selector;
+use crate::x86::inst::{Inst, VVVV};
+use crate::x86::opcode::{self, Traits};
+
+impl Selector<'_> {
+    pub(super) fn integer_vector(&mut self, value: Value) -> Inst {
+        let (ty, args) = (self.ty(value), self.args(value));
+        let long = ty.scalar == Scalar::I64;
+        let opcode = match self.op(value) {
+            Op::Unary(Unary::Not) | Op::Binary(And | Or | Xor) => return self.bitwise(value),
+            Op::Binary(op @ (Shl | LShr | AShr | RotateLeft)) => return self.shift(op, ty, args[0], args[1]),
+            Op::Unary(Unary::Abs) => opcode::VPABSD.plus(long.into()),
+            Op::Unary(Unary::Clz) => opcode::VPLZCNT,
+            Op::Unary(Unary::Popcount) => opcode::VPOPCNT,
+            Op::Binary(Add) if long => opcode::VPADDQ,
+            Op::Binary(Add) => opcode::VPADDD,
+            Op::Binary(Sub) => opcode::VPSUBD.plus(long.into()),
+            Op::Binary(Mul) => opcode::VPMULL,
+            Op::Binary(SMin) => opcode::VPMINS,
+            Op::Binary(SMax) => opcode::VPMAXS,
+            Op::Binary(UMin) => opcode::VPMINU,
+            Op::Binary(UMax) => opcode::VPMAXU,
+            Op::Legal(Legal::MulLow { signed: true }) => opcode::VPMULDQ,
+            Op::Legal(Legal::MulLow { signed: false }) => opcode::VPMULUDQ,
+            op => unreachable!("{op:?} of {ty} is not legal"),
+        };
+        match *args {
+            [a, b] => self.two(opcode.evex_wide(long), self.full, a, b),
+            _ => self.one(opcode.evex_wide(long), self.full, args[0]),
+        }
+    }
+
+    fn shift(&mut self, op: Binary, ty: Type, a: Value, count: Value) -> Inst {
+        let (long, full, limit) = (ty.scalar == Scalar::I64, self.full, u64::from(ty.scalar.bits()) - 1);
+        let (by_constant, by_lane) = match op {
+            Shl => (opcode::VPSLLD.plus(long.into()), opcode::VPSLLV),
+            LShr => (opcode::VPSRLD.plus(long.into()), opcode::VPSRLV),
+            AShr => (opcode::VPSRA, opcode::VPSRAV),
+            _ => (opcode::VPROL, opcode::VPROLV),
+        };
+        if let Some(count) = self.function.as_constant(count) {
+            let opcode = if self.avx512 { by_constant } else { by_constant.with(Traits::REGISTER_ONLY) };
+            return self.one(opcode.evex_wide(long), full, a).writing(VVVV).imm((count & limit) as i32);
+        }
+        let is_small = |bound: Value| match self.op(bound) {
+            Op::Const(bits) => bits <= limit,
+            Op::ConstLanes(table) => self.function.table(table).iter().all(|&bits| bits <= limit),
+            _ => false,
+        };
+        if op == RotateLeft || is_small(count) || self.op(count) == Op::Binary(And) && is_small(self.args(count)[1]) {
+            return self.two(by_lane.wide(long), full, a, count);
+        }
+        let reduce = Inst::new(opcode::VPAND.evex_wide(long), full).vvvv(self.reg(count)).rm(self.constant(ty, limit));
+        Inst::new(by_lane.wide(long), full).vvvv(self.reg(a)).rm(self.step(ty, reduce))
+    }
+}
