@@ -1,1 +1,38 @@
-//! Brolga's OpenCL runtime.
+//! Brolga's OpenCL runtime: devices, queues, events, memory, programs and kernels.
+//!
+//! Every object lives in an `Arc` and holds whatever it needs, so the order of release does not matter. Methods
+//! check their arguments as the specification does, and give its error codes. Work is described by a [`Command`],
+//! ordered by a [`Queue`] and carried out by a [`Device`].
+
+#[macro_use]
+mod error;
+
+mod callbacks;
+mod command;
+mod context;
+mod cpu;
+mod device;
+mod event;
+pub mod features;
+mod header;
+pub mod host;
+mod kernel;
+pub mod limits;
+mod memory;
+mod process;
+mod program;
+mod queue;
+mod sampler;
+pub mod settings;
+
+pub use command::{Command, HostAddress};
+pub use context::Context;
+pub use device::{Device, Partition};
+pub use error::{Error, Result};
+pub use event::{Event, Moment};
+pub use header::Header;
+pub use kernel::{Kernel, NdRange};
+pub use memory::*;
+pub use program::{Build, Code, Origin, Program};
+pub use queue::{Queue, Request};
+pub use sampler::Sampler;

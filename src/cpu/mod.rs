@@ -1,0 +1,67 @@
+//! How the CPU device carries out commands.
+
+mod executor;
+mod run;
+mod transfer;
+
+use std::ops::Range;
+
+use cl_api::*;
+pub use executor::Executor;
+pub use transfer::copy_now;
+
+use crate::command::Action;
+use crate::{Result, process};
+
+impl Action {
+    /// The number of pieces that threads can run independently.
+    fn tasks(&self) -> u64 {
+        match self {
+            Self::None | Self::Call(_) => 1,
+            Self::Copy { extent, .. } | Self::Fill { extent, .. } => transfer::tasks(extent),
+            Self::Launch { job, .. } => job.tasks(),
+        }
+    }
+
+    /// Roughly the cycles of all tasks together, if that can be known.
+    fn cost(&self) -> Option<f32> {
+        match self {
+            Self::None => Some(0.0),
+            Self::Call(_) => None,
+            Self::Copy { extent, .. } | Self::Fill { extent, .. } => Some(transfer::cost(extent)),
+            Self::Launch { job, .. } => job.cost(),
+        }
+    }
+
+    fn run(&self, tasks: Range<u64>) -> Result<()> {
+        match self {
+            Self::None => {}
+            Self::Copy { from, to, extent } => transfer::copy(from, to, extent, tasks),
+            Self::Fill { pattern, to, extent } => transfer::fill(pattern, to, extent, tasks),
+            // SAFETY: the action holds the memory objects behind the arguments, and the application vouches for its
+            // shared virtual memory.
+            Self::Launch { job, .. } => unsafe { job.run(tasks) }?,
+            Self::Call(function) => {
+                let function = function.lock().take();
+                function.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "a native kernel was started twice"))?();
+            }
+        }
+        Ok(())
+    }
+
+    /// What is left to do once every task has run.
+    fn conclude(&self) {
+        if let Self::Launch { job, .. } = self {
+            let output = job.take_output();
+            if !output.is_empty() {
+                process::print(&output);
+            }
+        }
+    }
+
+    pub fn run_here(&self) -> Result<()> {
+        self.run(0..self.tasks())?;
+        self.conclude();
+        Ok(())
+    }
+}

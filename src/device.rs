@@ -1,0 +1,97 @@
+//! The CPU device and its sub-devices.
+
+use std::sync::Arc;
+
+use cl_api::*;
+use once_cell::sync::Lazy;
+
+use crate::cpu::Executor;
+use crate::process::{self, PerProcess};
+use crate::{Header, Result, settings};
+
+#[repr(C)]
+pub struct Device {
+    pub header: Header,
+    pub compute_units: usize,
+    /// For a sub-device, where it came from.
+    pub parent: Option<(Arc<Device>, Partition)>,
+    /// The only CPUs that a sub-device works on.
+    cpus: Option<Vec<usize>>,
+    executor: PerProcess<Arc<Executor>>,
+}
+
+/// A way to divide a device's compute units.
+#[derive(Clone, Debug)]
+pub enum Partition {
+    Equally(usize),
+    ByCounts(Vec<usize>),
+}
+
+impl Device {
+    /// The platform's devices, the default first.
+    pub fn all() -> &'static [Arc<Device>] {
+        static ALL: Lazy<[Arc<Device>; 1]> = Lazy::new(|| {
+            let available = || std::thread::available_parallelism().map_or(1, usize::from);
+            [Device::new(settings::threads().unwrap_or_else(available), None, None)]
+        });
+        &*ALL
+    }
+
+    /// The devices that match a `cl_device_type`; never empty.
+    pub fn of_type(types: cl_device_type) -> Result<Vec<Arc<Device>>> {
+        let known = CL_DEVICE_TYPE_DEFAULT
+            | CL_DEVICE_TYPE_CPU
+            | CL_DEVICE_TYPE_GPU
+            | CL_DEVICE_TYPE_ACCELERATOR
+            | CL_DEVICE_TYPE_CUSTOM;
+        ensure!(types & known != 0, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
+        let wanted = types & (CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU) != 0;
+        ensure!(wanted, CL_DEVICE_NOT_FOUND, "the only device is a CPU, and type {types:#x} was asked for");
+        Ok(Self::all().to_vec())
+    }
+
+    fn new(compute_units: usize, parent: Option<(Arc<Device>, Partition)>, cpus: Option<Vec<usize>>) -> Arc<Self> {
+        Arc::new(Self { header: Header::default(), compute_units, parent, cpus, executor: PerProcess::new() })
+    }
+
+    pub fn can_partition(&self) -> bool {
+        self.compute_units > 1
+    }
+
+    pub fn partition(self: &Arc<Self>, partition: &Partition) -> Result<Vec<Arc<Device>>> {
+        let units = self.compute_units;
+        ensure!(self.can_partition(), CL_INVALID_VALUE, "a device of one compute unit cannot be partitioned");
+        let counts = match *partition {
+            Partition::Equally(each) => {
+                ensure!(each > 0, CL_INVALID_VALUE, "a sub-device needs a compute unit");
+                ensure!(each <= units, CL_DEVICE_PARTITION_FAILED, "{each} compute units are more than {units}");
+                vec![each; units / each]
+            }
+            Partition::ByCounts(ref counts) => {
+                let total = counts.iter().fold(0usize, |total, &count| total.saturating_add(count));
+                let fits = !counts.is_empty() && !counts.contains(&0) && total <= units;
+                ensure!(fits, CL_INVALID_DEVICE_PARTITION_COUNT, "cannot divide {units} compute units as {counts:?}");
+                counts.clone()
+            }
+        };
+        // A quota or BROLGA_THREADS may leave more or fewer CPUs than units.
+        let cpus = self.cpus.clone().unwrap_or_else(process::allowed_cpus);
+        let mut first_unit = 0;
+        let sub_device = |count: usize| {
+            let first = first_unit * cpus.len() / units;
+            first_unit += count;
+            let share = cpus.iter().copied().take((first_unit * cpus.len() / units).max(first + 1)).skip(first);
+            Self::new(count, Some((self.clone(), partition.clone())), Some(share.collect()))
+        };
+        Ok(counts.into_iter().map(sub_device).collect())
+    }
+
+    /// Whether this is `other` or was cut from it.
+    pub fn is_part_of(&self, other: &Device) -> bool {
+        std::ptr::eq(self, other) || self.parent.as_ref().is_some_and(|(parent, _)| parent.is_part_of(other))
+    }
+
+    pub(crate) fn executor(&self) -> &Arc<Executor> {
+        self.executor.get(|| Executor::new(self.compute_units, self.cpus.clone()))
+    }
+}

@@ -1,0 +1,47 @@
+//! Everything optional that the CPU device offers. Queries and the compiler's macros all follow these lists.
+
+use cl_api::{cl_version, make_version};
+
+/// The version of OpenCL, as major and minor.
+pub const VERSION: (u32, u32) = (3, 0);
+
+const V1: cl_version = make_version(1, 0, 0);
+
+pub const EXTENSIONS: &[(&str, cl_version)] = &[
+    ("cl_khr_3d_image_writes", V1),
+    ("cl_khr_byte_addressable_store", V1),
+    ("cl_khr_create_command_queue", V1),
+    ("cl_khr_depth_images", V1),
+    ("cl_khr_device_uuid", V1),
+    ("cl_khr_extended_versioning", V1),
+    ("cl_khr_fp64", V1),
+    ("cl_khr_global_int32_base_atomics", V1),
+    ("cl_khr_global_int32_extended_atomics", V1),
+    ("cl_khr_icd", make_version(2, 0, 0)),
+    ("cl_khr_image2d_from_buffer", V1),
+    ("cl_khr_int64_base_atomics", V1),
+    ("cl_khr_int64_extended_atomics", V1),
+    ("cl_khr_local_int32_base_atomics", V1),
+    ("cl_khr_local_int32_extended_atomics", V1),
+    ("cl_khr_suggested_local_work_size", V1),
+];
+
+/// The optional features of OpenCL C 3.0.
+pub const LANGUAGE: &[&str] = &[
+    "__opencl_c_3d_image_writes",
+    "__opencl_c_fp64",
+    "__opencl_c_images",
+    "__opencl_c_int64",
+    "__opencl_c_read_write_images",
+];
+
+/// The names of all extensions and language features.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    EXTENSIONS.iter().map(|&(name, _)| name).chain(LANGUAGE.iter().copied())
+}
+
+pub fn has(name: &str) -> bool {
+    names().any(|offered| offered == name)
+}
+
+pub const BUILT_IN_KERNELS: &[&str] = &["brolga_sgemm", "brolga_transpose"];

@@ -1,0 +1,276 @@
+//! Kernels: their arguments, and turning a range into a launch.
+
+use std::sync::{Arc, Weak};
+
+use cl_api::*;
+use clc_ir::{AccessMode, ImageKind, KernelParam, ParamKind};
+use clc_jit::Arg;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::command::Action;
+use crate::program::Attachment;
+use crate::{Command, Device, Error, Header, HostAddress, Memory, Program, Queue, Result, Sampler, Shape, limits};
+
+#[repr(C)]
+pub struct Kernel {
+    pub header: Header,
+    program: Attachment,
+    /// For each of the program's devices; at least one has it.
+    code: Vec<Option<clc_jit::Kernel>>,
+    args: Mutex<Vec<Option<Value>>>,
+}
+
+#[derive(Clone)]
+enum Value {
+    Bytes(SmallVec<[u8; 16]>),
+    /// Weak, since the application has no way to make a kernel let go of an argument.
+    Memory(Weak<Memory>),
+    /// An address in shared virtual memory or 0, and the size of its allocation.
+    Address(usize, Option<u64>),
+    Local(u64),
+    Sampler(u32),
+}
+
+/// The work-items of a launch. Unused dimensions have size 1 and offset 0.
+#[derive(Clone, Copy, Debug)]
+pub struct NdRange {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub local: Option<[usize; 3]>,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        let (program, code) = program.find_kernel(name)?;
+        let mut kernel = Self { header: Header::default(), program, code, args: Mutex::default() };
+        kernel.args = vec![None; kernel.info().params.len()].into();
+        Ok(Arc::new(kernel))
+    }
+
+    pub fn duplicate(&self) -> Arc<Self> {
+        let args = self.args.lock().clone().into();
+        Arc::new(Self { header: Header::default(), program: self.program.clone(), code: self.code.clone(), args })
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program.0
+    }
+
+    pub fn info(&self) -> &clc_ir::Kernel {
+        self.code.iter().flatten().next().expect("a kernel is built for some device").info()
+    }
+
+    pub fn code_for(&self, device: &Device) -> Result<&clc_jit::Kernel> {
+        let code = self.program().index_of(device).ok().and_then(|index| self.code[index].as_ref());
+        code.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for this device"))
+    }
+
+    pub fn param(&self, index: u32) -> Result<&KernelParam> {
+        let clc_ir::Kernel { name, params, .. } = self.info();
+        let missing = || error!(CL_INVALID_ARG_INDEX, "{name} has {} arguments, and no argument {index}", params.len());
+        params.get(index as usize).ok_or_else(missing)
+    }
+
+    /// Names the parameter in an error about it.
+    pub fn argument_error(&self, index: u32, error: Error) -> Error {
+        let describe = |KernelParam { type_name, name, .. }: &_| {
+            error!(error.code, "argument {index} of {} ({type_name} {name}): {}", self.info().name, error.reason)
+        };
+        self.param(index).map_or_else(|missing| missing, describe)
+    }
+
+    fn set(&self, index: u32, check: impl FnOnce(ParamKind) -> Result<Value>) -> Result<()> {
+        let value = check(self.param(index)?.kind).map_err(|error| self.argument_error(index, error))?;
+        self.args.lock()[index as usize] = Some(value);
+        Ok(())
+    }
+
+    /// Sets a scalar, vector or struct.
+    pub fn set_bytes(&self, index: u32, bytes: &[u8]) -> Result<()> {
+        self.set(index, |kind| match kind {
+            ParamKind::Scalar { size } | ParamKind::Bytes { size } => {
+                ensure!(bytes.len() == size as usize, CL_INVALID_ARG_SIZE, "it has {size} bytes, not {}", bytes.len());
+                Ok(Value::Bytes(SmallVec::from_slice(bytes)))
+            }
+            _ => Err(error!(CL_INVALID_ARG_VALUE, "it is not passed by value")),
+        })
+    }
+
+    pub fn set_local(&self, index: u32, size: usize) -> Result<()> {
+        self.set(index, |kind| {
+            ensure!(kind == ParamKind::Local, CL_INVALID_ARG_VALUE, "it is not in local memory");
+            let allows_empty = crate::features::VERSION >= (3, 1);
+            ensure!(size > 0 || allows_empty, CL_INVALID_ARG_SIZE, "local memory needs a size");
+            Ok(Value::Local(size as u64))
+        })
+    }
+
+    pub fn set_sampler(&self, index: u32, sampler: &Sampler) -> Result<()> {
+        self.set(index, |kind| {
+            ensure!(kind == ParamKind::Sampler, CL_INVALID_ARG_VALUE, "it is not a sampler");
+            self.program().context.owns(&sampler.context, "the sampler")?;
+            Ok(Value::Sampler(sampler.bits))
+        })
+    }
+
+    pub fn set_memory(&self, index: u32, memory: Option<&Arc<Memory>>) -> Result<()> {
+        self.set(index, |kind| {
+            let Some(memory) = memory else {
+                ensure!(matches!(kind, ParamKind::Buffer(_)), CL_INVALID_MEM_OBJECT, "it cannot be null");
+                return Ok(Value::Address(0, Some(0)));
+            };
+            self.program().context.owns(&memory.context, "the memory object")?;
+            match (kind, &memory.shape) {
+                (ParamKind::Buffer(_), Shape::Buffer) | (ParamKind::Pipe(_), Shape::Pipe { .. }) => {}
+                (ParamKind::Image(kind, access), Shape::Image(image)) if object_type(kind) == image.kind => {
+                    let forbidden = match access {
+                        AccessMode::ReadOnly => CL_MEM_WRITE_ONLY,
+                        AccessMode::WriteOnly => CL_MEM_READ_ONLY,
+                        AccessMode::ReadWrite => 0,
+                    };
+                    ensure!(memory.flags & forbidden == 0, CL_INVALID_ARG_VALUE, "the image's flags forbid its access");
+                }
+                _ => return Err(error!(CL_INVALID_MEM_OBJECT, "the memory object is of another type")),
+            }
+            Ok(Value::Memory(Arc::downgrade(memory)))
+        })
+    }
+
+    /// Sets a pointer into shared virtual memory.
+    pub fn set_address(&self, index: u32, address: Option<HostAddress>) -> Result<()> {
+        self.set(index, |kind| {
+            ensure!(matches!(kind, ParamKind::Buffer(_)), CL_INVALID_ARG_VALUE, "it is not a global pointer");
+            let Some(HostAddress(address)) = address else { return Ok(Value::Address(0, Some(0))) };
+            let allocation = self.program().context.shared_memory.find(address);
+            Ok(Value::Address(address, allocation.map(|allocation| allocation.len() as u64)))
+        })
+    }
+
+    /// The local memory of a group, with the arguments set so far.
+    pub fn local_bytes(&self, device: &Device) -> Result<u64> {
+        Ok(local_bytes(self.code_for(device)?, &self.args.lock()))
+    }
+
+    /// The local size that a launch gets if it names none.
+    pub fn default_local_size(&self, queue: &Queue, range: &NdRange) -> Result<[usize; 3]> {
+        let code = self.code_on(queue)?;
+        self.check_args(&self.args.lock())?;
+        ensure!(!range.global.contains(&0), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is 0");
+        range.check_global()?;
+        Ok(default_local_size(code, queue, range))
+    }
+
+    fn code_on(&self, queue: &Queue) -> Result<&clc_jit::Kernel> {
+        queue.context.owns(&self.program().context, "the kernel")?;
+        self.code_for(&queue.device)
+    }
+
+    fn check_args(&self, values: &[Option<Value>]) -> Result<()> {
+        let Some(index) = values.iter().position(Option::is_none) else { return Ok(()) };
+        Err(self.argument_error(index as u32, error!(CL_INVALID_KERNEL_ARGS, "it is not set")))
+    }
+}
+
+fn object_type(kind: ImageKind) -> cl_mem_object_type {
+    match kind {
+        ImageKind::Image1d => CL_MEM_OBJECT_IMAGE1D,
+        ImageKind::Image1dBuffer => CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        ImageKind::Image1dArray => CL_MEM_OBJECT_IMAGE1D_ARRAY,
+        ImageKind::Image2d | ImageKind::Image2dDepth => CL_MEM_OBJECT_IMAGE2D,
+        ImageKind::Image2dArray | ImageKind::Image2dArrayDepth => CL_MEM_OBJECT_IMAGE2D_ARRAY,
+        ImageKind::Image3d => CL_MEM_OBJECT_IMAGE3D,
+    }
+}
+
+fn local_bytes(code: &clc_jit::Kernel, values: &[Option<Value>]) -> u64 {
+    values.iter().fold(code.local_bytes(), |total, value| match value {
+        Some(Value::Local(bytes)) => total.saturating_add(*bytes),
+        _ => total,
+    })
+}
+
+fn default_local_size(code: &clc_jit::Kernel, queue: &Queue, range: &NdRange) -> [usize; 3] {
+    code.local_size(range.global.map(|size| size as u64), queue.device.compute_units).map(|size| size as usize)
+}
+
+impl NdRange {
+    fn check_global(&self) -> Result<()> {
+        let Self { offset, global, .. } = self;
+        let ends_fit = (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
+        ensure!(ends_fit, CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} plus the size {global:?} overflows");
+        let items = global.iter().try_fold(1usize, |items, &size| items.checked_mul(size));
+        let is_countable = items.is_some_and(|items| items <= isize::MAX as usize);
+        ensure!(is_countable, CL_INVALID_GLOBAL_WORK_SIZE, "the global size {global:?} has too many work-items");
+        Ok(())
+    }
+
+    fn check_local(&self, local: [usize; 3], kernel: &clc_ir::Kernel) -> Result<()> {
+        let (global, most) = (self.global, limits::GROUP_SIZE);
+        let items = local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
+        let sides_fit = local.iter().all(|&size| size <= most);
+        ensure!(sides_fit, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} is more than {most}");
+        ensure!(
+            (1..=most).contains(&items),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "a group has 1 to {most} items, not {local:?}"
+        );
+        if let Some(required) = kernel.required_local_size {
+            let matches = required.map(|size| size as usize) == local;
+            ensure!(matches, CL_INVALID_WORK_GROUP_SIZE, "{} requires the local size {required:?}", kernel.name);
+        }
+        let divides = !kernel.uniform_groups || (0..3).all(|axis| global[axis] % local[axis] == 0);
+        ensure!(divides, CL_INVALID_WORK_GROUP_SIZE, "the local size {local:?} does not divide the size {global:?}");
+        Ok(())
+    }
+}
+
+impl Command {
+    /// Takes the arguments as they are now, and compiles the kernel if this launch is the first of its kind.
+    pub fn launch(queue: &Queue, kernel: &Kernel, range: &NdRange) -> Result<Self> {
+        let kind = CL_COMMAND_NDRANGE_KERNEL;
+        let code = kernel.code_on(queue)?;
+        // Declared before the lock, so that a last reference is dropped after it.
+        let mut used = SmallVec::new();
+        let values = kernel.args.lock();
+        kernel.check_args(&values)?;
+        range.check_global()?;
+        if range.global.contains(&0) {
+            return Ok(Self::ordering(kind));
+        }
+        let local = range.local.unwrap_or_else(|| default_local_size(code, queue, range));
+        range.check_local(local, code.info())?;
+        let (needed, most) = (local_bytes(code, &values), limits::LOCAL_MEMORY);
+        ensure!(needed <= most, CL_OUT_OF_RESOURCES, "a group needs {needed} bytes of local memory; there are {most}");
+
+        let mut args = SmallVec::<[Arg<'_>; 12]>::new();
+        for (index, value) in values.iter().flatten().enumerate() {
+            args.push(match *value {
+                Value::Bytes(ref bytes) => Arg::Bytes(bytes),
+                Value::Address(address, size) => Arg::Memory { address: address as u64, size },
+                Value::Local(bytes) => Arg::Local(bytes),
+                Value::Sampler(bits) => Arg::Sampler(bits),
+                Value::Memory(ref memory) => {
+                    let released = || error!(CL_INVALID_KERNEL_ARGS, "its memory object has been released");
+                    let memory = memory.upgrade().ok_or_else(|| kernel.argument_error(index as u32, released()))?;
+                    let arg = match &memory.shape {
+                        Shape::Image(image) => Arg::Image(image.descriptor(memory.address())),
+                        _ => Arg::Memory { address: memory.address() as u64, size: Some(memory.size as u64) },
+                    };
+                    used.push(memory);
+                    arg
+                }
+            });
+        }
+        let [offset, global, local] = [range.offset, range.global, local].map(|sizes| sizes.map(|size| size as u64));
+        let job = code.prepare(&clc_jit::Range { work_dim: range.dimensions, offset, global, local }, &args)?;
+        Ok(Self { kind, action: Action::Launch { job, _used: used } })
+    }
+
+    /// A launch of one work-item.
+    pub fn task(queue: &Queue, kernel: &Kernel) -> Result<Self> {
+        let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+        Ok(Self { kind: CL_COMMAND_TASK, ..Self::launch(queue, kernel, &range)? })
+    }
+}

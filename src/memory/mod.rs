@@ -1,0 +1,212 @@
+//! Memory objects: buffers, images and pipes. They live in host memory, so mapping one copies nothing.
+
+mod allocation;
+mod buffer;
+mod flags;
+mod format;
+mod image;
+mod image_commands;
+mod svm;
+
+use std::sync::Arc;
+
+use allocation::Allocation;
+pub use buffer::Rect;
+use cl_api::*;
+use clc_ir::abi::PipeHeader;
+pub use format::Format;
+pub use image::{Image, ImageRequest};
+pub use image_commands::ImageBox;
+use parking_lot::Mutex;
+pub use svm::SharedMemory;
+
+use crate::callbacks::Destructors;
+use crate::command::{Extent, Place};
+use crate::{Command, Context, Event, Header, HostAddress, Queue, Request, Result, cpu, host, limits};
+
+/// Initial contents of this size are worth copying on every core.
+const PARALLEL_INITIALISATION: usize = 1 << 20;
+const PIPE_HEADER: usize = size_of::<PipeHeader>();
+
+#[repr(C)]
+pub struct Memory {
+    pub header: Header,
+    pub flags: cl_mem_flags,
+    pub size: usize,
+    pub shape: Shape,
+    /// As the application gave them.
+    pub properties: Vec<cl_mem_properties>,
+    /// Where each mapping that is still open starts.
+    maps: Mutex<Vec<usize>>,
+    // Dropped in this order, so that callbacks come before those of the parent and the context.
+    destructors: Destructors,
+    storage: Storage,
+    pub context: Arc<Context>,
+}
+
+pub enum Shape {
+    Buffer,
+    Image(Box<Image>),
+    Pipe { packet_size: u32, capacity: u32 },
+}
+
+enum Storage {
+    Own(Allocation),
+    Host(HostAddress),
+    /// At an offset in another object.
+    Parent(Arc<Memory>, usize),
+}
+
+/// What creating any memory object takes.
+pub struct Creation<'a> {
+    pub context: &'a Arc<Context>,
+    pub flags: cl_mem_flags,
+    pub properties: Vec<cl_mem_properties>,
+    pub host: Option<HostAddress>,
+}
+
+/// A map command, and where its region appears.
+pub struct Map<'a> {
+    memory: &'a Memory,
+    kind: cl_command_type,
+    pub address: usize,
+}
+
+impl Creation<'_> {
+    /// The application's memory if it asked for that, or else new memory.
+    fn storage(&self, size: usize) -> Result<Storage> {
+        match self.host {
+            Some(host) if self.flags & CL_MEM_USE_HOST_PTR != 0 => Ok(Storage::Host(host)),
+            _ => Allocation::new(size).map(Storage::Own),
+        }
+    }
+
+    fn contents(&self) -> Option<HostAddress> {
+        self.host.filter(|_| self.flags & CL_MEM_COPY_HOST_PTR != 0)
+    }
+
+    fn finish(self, size: usize, shape: Shape, storage: Storage) -> Arc<Memory> {
+        Arc::new(Memory {
+            header: Header::default(),
+            flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
+            size,
+            shape,
+            properties: self.properties,
+            maps: Mutex::default(),
+            destructors: Destructors::default(),
+            storage,
+            context: self.context.clone(),
+        })
+    }
+}
+
+impl Memory {
+    pub fn pipe(mut creation: Creation<'_>, packet_size: u32, capacity: u32) -> Result<Arc<Self>> {
+        let usual = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
+        ensure!(creation.flags & !usual == 0, CL_INVALID_VALUE, "a pipe cannot have the flags {:#x}", creation.flags);
+        if creation.flags == 0 {
+            creation.flags = usual;
+        }
+        let size = packet_size as usize * capacity as usize;
+        let fits = size > 0 && packet_size <= limits::PIPE_PACKET && size <= host::max_allocation();
+        ensure!(fits, CL_INVALID_PIPE_SIZE, "a pipe cannot hold {capacity} packets of {packet_size} bytes");
+        let storage = creation.storage(PIPE_HEADER + size)?;
+        let pipe = creation.finish(size, Shape::Pipe { packet_size, capacity }, storage);
+        let header = PipeHeader { capacity, packet_size, ..PipeHeader::default() };
+        let from = Place::in_host(HostAddress((&raw const header).expose_provenance()), [0; 2]);
+        pipe.initialise(from, [0; 2], [PIPE_HEADER, 1, 1])?;
+        Ok(pipe)
+    }
+
+    fn initialise(self: &Arc<Self>, from: Place, pitches: [usize; 2], extent: Extent) -> Result<()> {
+        let to = Place::in_memory(self, 0, pitches);
+        if self.size < PARALLEL_INITIALISATION {
+            cpu::copy_now(&from, &to, &extent);
+            return Ok(());
+        }
+        let queue = Queue::new(&self.context, &self.context.devices[0], 0, Vec::new())?;
+        let write = Command::copy(CL_COMMAND_WRITE_BUFFER, from, to, extent);
+        queue.enqueue(write, Request { blocking: true, ..Request::default() }).map(drop)
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        match &self.storage {
+            Storage::Own(allocation) => allocation.address,
+            Storage::Host(host) => host.0,
+            Storage::Parent(parent, offset) => parent.address() + offset,
+        }
+    }
+
+    /// The object whose storage this one shares, and the offset in it.
+    pub fn parent(&self) -> Option<(&Arc<Memory>, usize)> {
+        match &self.storage {
+            Storage::Parent(parent, offset) => Some((parent, *offset)),
+            _ => None,
+        }
+    }
+
+    /// The application's own memory that this object uses.
+    pub fn host_address(&self) -> Option<usize> {
+        (self.flags & CL_MEM_USE_HOST_PTR != 0).then(|| self.address())
+    }
+
+    pub fn object_type(&self) -> cl_mem_object_type {
+        match &self.shape {
+            Shape::Buffer => CL_MEM_OBJECT_BUFFER,
+            Shape::Image(image) => image.kind,
+            Shape::Pipe { .. } => CL_MEM_OBJECT_PIPE,
+        }
+    }
+
+    pub fn map_count(&self) -> usize {
+        self.maps.lock().len()
+    }
+
+    pub fn on_drop(&self, callback: impl FnOnce() + Send + 'static) {
+        self.destructors.add(Box::new(callback));
+    }
+
+    fn map(&self, kind: cl_command_type, access: cl_map_flags, offset: usize) -> Result<Map<'_>> {
+        flags::check_map(access)?;
+        flags::check_host_access(self.flags, access)?;
+        Ok(Map { memory: self, kind, address: self.address() + offset })
+    }
+
+    pub fn unmap(&self, queue: &Arc<Queue>, address: usize, request: Request<'_>) -> Result<Option<Arc<Event>>> {
+        queue.context.owns(&self.context, "the memory object")?;
+        queue.check_waits(request.waits)?;
+        let mut maps = self.maps.lock();
+        let index = maps.iter().rposition(|&mapped| mapped == address);
+        maps.swap_remove(index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not mapped from this object"))?);
+        drop(maps);
+        queue.enqueue(Command::ordering(CL_COMMAND_UNMAP_MEM_OBJECT), request)
+    }
+}
+
+impl Map<'_> {
+    pub fn enqueue(&self, queue: &Arc<Queue>, request: Request<'_>) -> Result<Option<Arc<Event>>> {
+        let event = queue.enqueue(Command::ordering(self.kind), request)?;
+        self.memory.maps.lock().push(self.address);
+        Ok(event)
+    }
+}
+
+impl Command {
+    pub fn migrate(context: &Context, objects: &[Arc<Memory>], flags: cl_mem_migration_flags) -> Result<Self> {
+        ensure!(!objects.is_empty(), CL_INVALID_VALUE, "there is no memory object to migrate");
+        objects.iter().try_for_each(|memory| context.owns(&memory.context, "a memory object"))?;
+        flags::check_migration(flags)?;
+        Ok(Self::ordering(CL_COMMAND_MIGRATE_MEM_OBJECTS))
+    }
+
+    /// Calls `function` with the addresses of `buffers`.
+    pub fn native_kernel(
+        context: &Context,
+        buffers: Vec<Arc<Memory>>,
+        function: impl FnOnce(&[usize]) + Send + 'static,
+    ) -> Result<Self> {
+        buffers.iter().try_for_each(|buffer| buffer.check_buffer(context))?;
+        let call = move || function(&buffers.iter().map(|buffer| buffer.address()).collect::<Vec<_>>());
+        Ok(Self::call(CL_COMMAND_NATIVE_KERNEL, call))
+    }
+}

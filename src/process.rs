@@ -1,0 +1,123 @@
+//! Living in someone else's process: its forks, signals, affinity, stacks and standard output.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Once, OnceLock};
+use std::{io, ptr, thread};
+
+/// Enough for the largest kernel's spills, and for a callback that starts a managed runtime.
+const THREAD_STACK: usize = 16 << 20;
+/// A caller with less stack than this leaves kernels to the workers.
+const KERNEL_STACK: usize = 512 << 10;
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// A value that each forked child makes anew, because the parent's may be locked or served by threads that the child
+/// does not have.
+pub struct PerProcess<T>(OnceLock<Box<(u32, T, PerProcess<T>)>>);
+
+impl<T> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    pub fn get(&self, make: impl Fn() -> T) -> &T {
+        let forks = FORKS.load(Relaxed);
+        let mut link = self;
+        loop {
+            let (made_at, value, next) = &**link.0.get_or_init(|| {
+                count_forks();
+                Box::new((forks, make(), Self::new()))
+            });
+            if *made_at == forks {
+                return value;
+            }
+            link = next;
+        }
+    }
+}
+
+fn count_forks() {
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Relaxed);
+    }
+    static REGISTER: Once = Once::new();
+    // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
+    REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+}
+
+/// The CPUs of the main thread, which stand for those of the process: the caller may be pinned to one of them.
+pub fn allowed_cpus() -> Vec<usize> {
+    // SAFETY: a CPU set is plain bits, the size is that of the set, and each index is below `CPU_SETSIZE`.
+    unsafe {
+        let mut set = MaybeUninit::zeroed().assume_init();
+        libc::sched_getaffinity(libc::getpid(), size_of_val(&set), &mut set);
+        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+    }
+}
+
+/// Starts a thread on `cpus` that takes none of the host's asynchronous signals.
+pub fn spawn(name: &str, cpus: Vec<usize>, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let confined = move || {
+        // SAFETY: a CPU set is plain bits, and the size is that of the set. An empty set is refused and harmless.
+        unsafe {
+            let mut set = MaybeUninit::zeroed().assume_init();
+            cpus.into_iter().for_each(|cpu| libc::CPU_SET(cpu, &mut set));
+            libc::sched_setaffinity(0, size_of_val(&set), &set);
+        }
+        body();
+    };
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises one set and `pthread_sigmask` the other.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        // Faults must still reach the host's handlers, and so must the profiler's ticks.
+        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGPROF] {
+            libc::sigdelset(blocked.as_mut_ptr(), signal);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = spawn_with_signals(name, confined);
+    // SAFETY: `before` was initialised above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    spawned
+}
+
+/// Starts a thread for the host's own code. A garbage collector may need signals to stop it.
+pub fn spawn_with_signals(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name.into()).stack_size(THREAD_STACK).spawn(body).map(drop)
+}
+
+/// Whether this thread has the stack to run a kernel.
+pub fn has_kernel_stack() -> bool {
+    thread_local!(static STACK_END: usize = stack_end());
+    let here = 0u8;
+    STACK_END.with(|&end| (&raw const here).addr().wrapping_sub(end) >= KERNEL_STACK)
+}
+
+/// 0 for the main thread, whose stack grows and is slow to ask about.
+fn stack_end() -> usize {
+    let (mut attributes, mut end, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only after `pthread_getattr_np` has initialised them.
+    unsafe {
+        let is_main = libc::gettid() == libc::getpid();
+        if !is_main && libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut end, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    end.addr()
+}
+
+/// Writes through C's `stdout`, so that a kernel's output stays in order with the host's `printf`.
+pub fn print(bytes: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the C library locks the stream, and the pointer and length come from a slice.
+    unsafe {
+        libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), stdout);
+        libc::fflush(stdout);
+    }
+}

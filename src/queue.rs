@@ -1,0 +1,161 @@
+//! Command queues, which add the edges of their order to the command graph.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use cl_api::*;
+use parking_lot::Mutex;
+
+use crate::{Command, Context, Device, Event, Header, Result, callbacks, host};
+
+#[repr(C)]
+pub struct Queue {
+    pub header: Header,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    /// As the application gave them.
+    pub properties: Vec<cl_queue_properties>,
+    flags: AtomicU64,
+    order: Mutex<Order>,
+}
+
+/// The commands that may be unfinished. The graph keeps them alive, and they keep the queue alive.
+#[derive(Default)]
+struct Order {
+    /// What every new command follows: the last barrier, or in an in-order queue the last command.
+    fence: Weak<Event>,
+    /// The commands that the fence does not follow.
+    loose: Vec<Weak<Event>>,
+    serial: u64,
+}
+
+/// How a command is enqueued.
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    pub waits: &'a [Arc<Event>],
+    pub blocking: bool,
+    pub wants_event: bool,
+}
+
+fn unfinished(event: &Weak<Event>) -> Option<Arc<Event>> {
+    event.upgrade().filter(|event| !event.is_finished())
+}
+
+impl Queue {
+    pub const SUPPORTED_FLAGS: cl_command_queue_properties =
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+    pub fn new(
+        context: &Arc<Context>,
+        device: &Arc<Device>,
+        flags: cl_command_queue_properties,
+        properties: Vec<cl_queue_properties>,
+    ) -> Result<Arc<Self>> {
+        context.check_device(device)?;
+        Self::check_flags(flags)?;
+        Ok(Arc::new(Self {
+            header: Header::default(),
+            context: context.clone(),
+            device: device.clone(),
+            properties,
+            flags: flags.into(),
+            order: Mutex::default(),
+        }))
+    }
+
+    fn check_flags(flags: cl_command_queue_properties) -> Result<()> {
+        let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+        ensure!(flags & !(Self::SUPPORTED_FLAGS | on_device) == 0, CL_INVALID_VALUE, "{flags:#x} are not queue flags");
+        ensure!(flags & on_device == 0, CL_INVALID_QUEUE_PROPERTIES, "the device has no device-side queues");
+        Ok(())
+    }
+
+    pub fn flags(&self) -> cl_command_queue_properties {
+        self.flags.load(Relaxed)
+    }
+
+    /// Gives the flags as they were.
+    pub fn set_flags(&self, flags: cl_command_queue_properties, on: bool) -> Result<cl_command_queue_properties> {
+        Self::check_flags(flags)?;
+        Ok(if on { self.flags.fetch_or(flags, Relaxed) } else { self.flags.fetch_and(!flags, Relaxed) })
+    }
+
+    /// The time, if the queue is profiling.
+    pub(crate) fn clock(&self) -> Option<u64> {
+        (self.flags() & CL_QUEUE_PROFILING_ENABLE != 0).then(host::now)
+    }
+
+    /// Gives an event if the request wants one.
+    pub fn enqueue(self: &Arc<Self>, command: Command, request: Request<'_>) -> Result<Option<Arc<Event>>> {
+        let Command { kind, action } = command;
+        self.check_waits(request.waits)?;
+        let in_order = self.flags() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        let follows_all =
+            in_order || matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && request.waits.is_empty();
+
+        let mut order = self.order.lock();
+        let fence = unfinished(&order.fence);
+        let is_ready = fence.is_none()
+            && (!follows_all || order.loose.is_empty())
+            && request.waits.iter().all(|event| event.status() == CL_COMPLETE);
+        if is_ready && self.device.executor().is_worth_running_here(&action) {
+            // The lock, held for these few microseconds, keeps other threads' commands in order.
+            order.fence = Weak::new();
+            let start = self.clock();
+            action.run_here()?;
+            drop(order);
+            return Ok(request.wants_event.then(|| Event::complete(self, kind, start)));
+        }
+
+        order.serial += 1;
+        let event = Event::queued(self, kind, action, order.serial, follows_all);
+        fence.iter().chain(request.waits).for_each(|earlier| event.follow(earlier));
+        let loose: Vec<_> = match follows_all {
+            true => order.loose.drain(..).filter_map(|earlier| unfinished(&earlier)).collect(),
+            false => Vec::new(),
+        };
+        loose.iter().for_each(|earlier| event.follow(earlier));
+        if in_order || kind == CL_COMMAND_BARRIER {
+            order.fence = Arc::downgrade(&event);
+        } else {
+            order.add_loose(&event);
+        }
+        drop(order);
+
+        event.unblock();
+        if request.blocking {
+            event.wait();
+            event.check()?;
+        }
+        Ok(request.wants_event.then_some(event))
+    }
+
+    pub fn check_waits(&self, waits: &[Arc<Event>]) -> Result<()> {
+        waits.iter().try_for_each(|event| self.context.owns(event.context(), "an event in the wait list"))
+    }
+
+    /// Blocks until everything enqueued so far has finished.
+    pub fn finish(self: &Arc<Self>) -> Result<()> {
+        let order = self.order.lock();
+        let last = order.loose.is_empty().then(|| unfinished(&order.fence));
+        drop(order);
+        let last = match last {
+            Some(fence) => fence,
+            None => self.enqueue(Command::marker(), Request { wants_event: true, ..Request::default() })?,
+        };
+        last.inspect(|last| last.wait());
+        callbacks::settle();
+        Ok(())
+    }
+}
+
+impl Order {
+    fn add_loose(&mut self, event: &Arc<Event>) {
+        if self.loose.len() == self.loose.capacity() {
+            self.loose.retain(|event| unfinished(event).is_some());
+            self.loose.reserve(self.loose.len());
+        }
+        self.loose.push(Arc::downgrade(event));
+    }
+}
