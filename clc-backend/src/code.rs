@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use memmap2::{Mmap, MmapOptions};
 
+use crate::debugger::{Description, Registration};
 use crate::{Assembled, Statistics};
 
 /// A compiled function in task form; see [`clc_ir::abi`].
@@ -13,19 +14,27 @@ pub type Entry = unsafe extern "C" fn(frame: *const u64, scratch: *mut u8, first
 /// Machine code, which is unmapped on drop.
 #[derive(Debug)]
 pub struct Code {
+    registration: Option<Registration>,
     memory: Mmap,
     statistics: Statistics,
     disassembly: Option<String>,
+    description: Option<Description>,
 }
 
 impl Code {
-    pub(crate) fn new(Assembled { bytes, statistics, disassembly }: Assembled) -> io::Result<Self> {
+    pub(crate) fn new(Assembled { bytes, statistics, disassembly, description }: Assembled) -> io::Result<Self> {
         let mut memory = MmapOptions::new().len(bytes.len()).populate().map_anon()?;
         memory.copy_from_slice(&bytes);
         let memory = memory.make_exec()?;
         #[cfg(not(target_arch = "x86_64"))]
         flush_instruction_cache(&memory);
-        Ok(Self { memory, statistics: Statistics { bytes: bytes.len(), ..statistics }, disassembly })
+        Ok(Self {
+            registration: None,
+            memory,
+            statistics: Statistics { bytes: bytes.len(), ..statistics },
+            disassembly,
+            description,
+        })
     }
 
     /// The function, which may be called for as long as `self` lives.
@@ -41,6 +50,14 @@ impl Code {
     /// The listing, if [`Options::disassemble`](crate::Options::disassemble) asked for one.
     pub fn disassembly(&self) -> Option<&str> {
         self.disassembly.as_deref()
+    }
+
+    /// Gives gdb the function's name, lines and frame, if [`Options::debug`](crate::Options::debug) kept them.
+    /// `files` has a path for each file that its locations refer to.
+    pub fn show_to_debuggers(&mut self, name: &str, files: &[String]) {
+        if let Some(description) = self.description.take() {
+            self.registration = Some(Registration::new(name, &self.memory, &description, files));
+        }
     }
 
     /// A map that cannot be written costs a profile its names, which is no reason to fail a build.

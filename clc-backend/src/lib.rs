@@ -5,6 +5,7 @@
 
 mod code;
 mod cranelift;
+mod debugger;
 pub mod legalise;
 mod target;
 mod x86;
@@ -22,6 +23,8 @@ pub struct Options {
     pub disassemble: bool,
     /// Name the code in `/tmp/perf-PID.map`, where `perf` looks.
     pub perf_map: bool,
+    /// Keep what [`Code::show_to_debuggers`] needs.
+    pub debug: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +68,7 @@ struct Assembled {
     bytes: Vec<u8>,
     statistics: Statistics,
     disassembly: Option<String>,
+    description: Option<debugger::Description>,
 }
 
 /// Compiles a function in task form, made for `target.vector_unit()`.

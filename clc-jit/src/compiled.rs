@@ -8,6 +8,7 @@ use clc_opt::{ImageFormat, KnownArg, SMALL_LIMIT, Usage, Variant};
 use parking_lot::{Mutex, RwLock};
 
 use crate::executable::Executable;
+use crate::source_files::SourceFiles;
 use crate::{Arg, Engine, Error, Range, Result, on_large_stack};
 
 /// A kernel with this many variants gets no more for a local size.
@@ -22,6 +23,7 @@ pub struct Compiled {
     engine: Engine,
     has_small_variables: bool,
     kernels: Vec<Variants>,
+    source_files: OnceLock<Option<SourceFiles>>,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ impl Compiled {
         }
         let has_small_variables = DataLayout::new(&module).size < SMALL_LIMIT;
         let kernels = module.kernels.iter().map(|_| Variants::default()).collect();
-        Ok(Arc::new(Self { module, engine, has_small_variables, kernels }))
+        Ok(Arc::new(Self { module, engine, has_small_variables, kernels, source_files: OnceLock::new() }))
     }
 
     pub fn module(&self) -> &Module {
@@ -89,7 +91,8 @@ impl Compiled {
         if let Some(executable) = variants.find(&mut variant) {
             return Ok(executable);
         }
-        let compile = || Executable::new(&self.module, &self.module.kernels[kernel], &variant, self.engine);
+        let sources = self.source_files.get_or_init(|| SourceFiles::new(&self.module)).as_ref();
+        let compile = || Executable::new(&self.module, &self.module.kernels[kernel], &variant, self.engine, sources);
         let executable = Arc::new(on_large_stack(compile)??);
         variants.ready.write().push((variant, executable.clone()));
         Ok(executable)

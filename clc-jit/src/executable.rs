@@ -6,6 +6,7 @@ use clc_ir::{Function, Kernel, Module};
 use clc_opt::{Remark, Tasks, Variant};
 
 use crate::settings::{SETTINGS, dump};
+use crate::source_files::SourceFiles;
 use crate::{Engine, Error, Result};
 
 pub(crate) struct Executable {
@@ -24,7 +25,13 @@ pub(crate) enum Runner {
 }
 
 impl Executable {
-    pub fn new(module: &Module, kernel: &Kernel, variant: &Variant, engine: Engine) -> Result<Self> {
+    pub fn new(
+        module: &Module,
+        kernel: &Kernel,
+        variant: &Variant,
+        engine: Engine,
+        sources: Option<&SourceFiles>,
+    ) -> Result<Self> {
         let (Engine::TaskInterpreter(target) | Engine::Native(target)) = engine else {
             let groups = Groups::new(module, kernel);
             let scratch_bytes = groups.scratch_bytes();
@@ -51,7 +58,11 @@ impl Executable {
         if engine != Engine::Native(target) {
             return Ok(Self { runner: Runner::Tasks(function.into()), tile, scratch_bytes, stack_bytes: 0, item_cost });
         }
-        let code = generate(&function, target, Options { disassemble: key.is_some(), perf_map: SETTINGS.perf_map })?;
+        let options = Options { disassemble: key.is_some(), perf_map: SETTINGS.perf_map, debug: sources.is_some() };
+        let mut code = generate(&function, target, options)?;
+        if let Some(sources) = sources {
+            code.show_to_debuggers(&kernel.name, &sources.paths);
+        }
         dump("s", &code.disassembly().unwrap_or_default());
         let stack_bytes = code.statistics().stack_bytes;
         Ok(Self { runner: Runner::Native(code), tile, scratch_bytes, stack_bytes, item_cost })

@@ -14,6 +14,7 @@ mod memory;
 mod printf;
 mod program;
 mod settings;
+mod source_files;
 mod stack;
 
 use std::fmt;

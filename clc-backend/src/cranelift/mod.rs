@@ -10,12 +10,13 @@ mod vectors;
 
 use std::sync::LazyLock;
 
-use clc_ir::{Binary, Convert, Function, Op, Scalar, Unary};
+use clc_ir::{Binary, Convert, Function, Op, Scalar, Unary, Value};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 
+use crate::debugger::{Description, Frame};
 use crate::legalise::{Form, Isa, legalise};
 use crate::{Assembled, Error, Options, Result, Statistics};
 
@@ -45,7 +46,7 @@ fn configure(cpu: isa::Builder) -> std::result::Result<OwnedTargetIsa, String> {
 
 fn compile_for(function: &Function, options: Options, cpu: &dyn TargetIsa) -> Result<Assembled> {
     let legal = legalise(function, Isa { lanes: LANES, has });
-    let mut context = Context::for_function(translate::function(&legal, cpu));
+    let mut context = Context::for_function(translate::function(&legal, cpu, options.debug));
     context.set_disasm(options.disassemble);
     let code = context.compile(cpu, &mut ControlPlane::default());
     let code = code.map_err(|error| Error::Unsupported(format!("{:?}", error.inner)))?;
@@ -53,10 +54,16 @@ fn compile_for(function: &Function, options: Options, cpu: &dyn TargetIsa) -> Re
         return Err(Error::Unsupported("this CPU has no SSSE3".into()));
     }
     let stack_bytes = code.buffer.frame_layout().map_or(0, |frame| frame.frame_to_fp_offset as usize);
+    let description = options.debug.then(|| {
+        let ranges = code.buffer.get_srclocs_sorted().iter().filter(|range| !range.loc.is_default());
+        let lines = ranges.map(|range| (range.start as usize, legal[Value::from_u32(range.loc.bits())].location));
+        Description { lines: lines.filter(|(_, at)| at.line != 0).collect(), frame: Frame::Linked }
+    });
     Ok(Assembled {
         bytes: code.code_buffer().to_vec(),
         statistics: Statistics { stack_bytes, ..Statistics::default() },
         disassembly: code.vcode.clone(),
+        description,
     })
 }
 

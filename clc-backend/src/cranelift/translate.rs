@@ -42,7 +42,8 @@ fn signature(cpu: &dyn TargetIsa, params: usize, results: usize) -> Signature {
     Signature { params: words(params), returns: words(results), call_conv: cpu.default_call_conv() }
 }
 
-pub(super) fn function(source: &Function, cpu: &dyn TargetIsa) -> ir::Function {
+/// With `marks_sources`, the source location of each instruction is the number of the value that it came from.
+pub(super) fn function(source: &Function, cpu: &dyn TargetIsa, marks_sources: bool) -> ir::Function {
     let mut function = ir::Function::with_name_signature(ir::UserFuncName::default(), signature(cpu, 4, 0));
     for _ in source.blocks.keys() {
         function.dfg.make_block();
@@ -50,7 +51,7 @@ pub(super) fn function(source: &Function, cpu: &dyn TargetIsa) -> ir::Function {
     let values = SecondaryMap::with_capacity(source.values.len());
     let mut translator = Translator { source, cpu, out: FuncCursor::new(&mut function), values, spare: None };
     for id in Cfg::new(source).order {
-        translator.block(id);
+        translator.block(id, marks_sources);
     }
     function
 }
@@ -60,7 +61,7 @@ fn block(id: clc_ir::BlockId) -> ir::Block {
 }
 
 impl Translator<'_> {
-    fn block(&mut self, id: clc_ir::BlockId) {
+    fn block(&mut self, id: clc_ir::BlockId, marks_sources: bool) {
         let source = &self.source[id];
         self.out.func.layout.append_block(block(id));
         if source.cold && id != Function::ENTRY {
@@ -71,6 +72,9 @@ impl Translator<'_> {
             self.values[param] = self.out.func.dfg.append_block_param(block(id), held_as(self.source.ty(param))).into();
         }
         for &value in &source.insts {
+            if marks_sources {
+                self.out.set_srcloc(ir::SourceLoc::new(value.as_u32()));
+            }
             self.values[value] = self.instruction(&self.source[value]).into();
         }
         match &source.terminator {

@@ -6,6 +6,7 @@ use super::layout::Layout;
 use super::link::{Entry, Linked, Linker};
 use super::opcode::{self, Traits};
 use crate::Statistics;
+use crate::debugger::Frame;
 
 const PAGE: i32 = 4096;
 const FRAME_ALIGN: i32 = 64;
@@ -18,14 +19,21 @@ struct Emitter<'a> {
     allocation: &'a Allocation,
     linker: Linker,
     statistics: Statistics,
+    marks_lines: bool,
 }
 
-pub fn emit(program: &Program, layout: &Layout, allocation: &Allocation) -> (Linked, Statistics) {
+pub fn emit(
+    program: &Program,
+    layout: &Layout,
+    allocation: &Allocation,
+    marks_lines: bool,
+) -> (Linked, Statistics, Frame) {
     let linker = Linker::new(program.blocks.len(), allocation.insts.len());
-    let mut emitter = Emitter { program, layout, allocation, linker, statistics: Statistics::default() };
+    let mut emitter = Emitter { program, layout, allocation, linker, statistics: Statistics::default(), marks_lines };
     emitter.prologue();
     emitter.blocks();
-    (emitter.linker.finish(), emitter.statistics)
+    let frame = Frame::Pushed { registers: emitter.saved_registers().collect(), moved: allocation.frame_bytes != 0 };
+    (emitter.linker.finish(), emitter.statistics, frame)
 }
 
 impl Emitter<'_> {
@@ -158,6 +166,9 @@ impl Emitter<'_> {
 
     fn insts(&mut self, insts: &[Inst]) {
         for inst in insts {
+            if self.marks_lines && inst.location.line != 0 {
+                self.linker.line(inst.location);
+            }
             match inst.kind {
                 Kind::Plain => self.inst(inst),
                 Kind::Spill if self.is_needed(inst) => self.inst(inst),

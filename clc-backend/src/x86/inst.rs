@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use clc_ir::Location;
+
 use super::opcode::{self, Opcode, Traits};
 
 /// A virtual register, which has one definition; after allocation, a register's number.
@@ -141,6 +143,7 @@ pub struct Inst {
     pub broadcast: bool,
     /// Whether lanes that the mask turns off become zero.
     pub zeroing: bool,
+    pub location: Location,
 }
 
 impl Inst {
@@ -158,6 +161,7 @@ impl Inst {
             scale: 1,
             broadcast: false,
             zeroing: false,
+            location: Location::default(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Collects code, then fixes the size of its jumps, pads before loops and appends its constants.
 
+use clc_ir::Location;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,12 +16,14 @@ pub struct Linked {
     pub bytes: Vec<u8>,
     /// Constants follow.
     pub code_bytes: usize,
+    pub lines: Vec<(usize, Location)>,
 }
 
 #[derive(Clone, Copy)]
 enum Mark {
     Label(usize),
     Align,
+    Line(Location),
     Jump {
         condition: Option<Condition>,
         label: usize,
@@ -37,7 +40,7 @@ impl Mark {
     /// The most bytes that it adds.
     fn size(self) -> usize {
         match self {
-            Self::Label(_) | Self::Constant { .. } => 0,
+            Self::Label(_) | Self::Line(_) | Self::Constant { .. } => 0,
             Self::Align => LOOP_ALIGN - 1,
             Self::Jump { short: true, .. } => 2,
             Self::Jump { condition, .. } => 5 + usize::from(condition.is_some()),
@@ -94,6 +97,10 @@ impl Linker {
         self.mark(Mark::Align);
     }
 
+    pub fn line(&mut self, location: Location) {
+        self.mark(Mark::Line(location));
+    }
+
     pub fn jump(&mut self, condition: Option<Condition>, label: usize) {
         self.mark(Mark::Jump { condition, label, short: false });
     }
@@ -124,12 +131,13 @@ impl Linker {
         self.shorten_jumps();
         self.shorten_jumps();
         let mut bytes = Vec::with_capacity(self.code.len() + 8 * self.marks.len() + self.pool.len() + 64);
-        let mut copied = 0;
+        let (mut copied, mut lines) = (0, Vec::new());
         for (at, mark) in &mut self.marks {
             bytes.extend_from_slice(&self.code[copied..*at]);
             copied = *at;
             match *mark {
                 Mark::Label(label) => self.labels[label] = bytes.len(),
+                Mark::Line(location) => lines.push((bytes.len(), location)),
                 Mark::Align => pad(&mut bytes),
                 Mark::Jump { condition: None, short: true, .. } => bytes.extend([0xeb, 0]),
                 Mark::Jump { condition: None, .. } => bytes.extend([0xe9, 0, 0, 0, 0]),
@@ -154,7 +162,7 @@ impl Linker {
             };
             bytes[end - back..][..width].copy_from_slice(&target.wrapping_sub(end).to_le_bytes()[..width]);
         }
-        Linked { bytes, code_bytes }
+        Linked { bytes, code_bytes, lines }
     }
 }
 

@@ -16,6 +16,7 @@ mod select;
 
 use clc_ir::Function;
 
+use crate::debugger::Description;
 use crate::legalise::legalise;
 use crate::{Assembled, Options, Target};
 
@@ -25,7 +26,8 @@ pub fn compile(function: &Function, target: Target, options: Options) -> Assembl
     let layout = layout::Layout::new(&function);
     let program = select::select(&function, &layout, avx512);
     let allocation = allocate::allocate(&program, &layout);
-    let (linked, statistics) = emit::emit(&program, &layout, &allocation);
+    let (linked, statistics, frame) = emit::emit(&program, &layout, &allocation, options.debug);
     let disassembly = options.disassemble.then(|| listing::listing(&linked));
-    Assembled { bytes: linked.bytes, statistics, disassembly }
+    let description = options.debug.then_some(Description { lines: linked.lines, frame });
+    Assembled { bytes: linked.bytes, statistics, disassembly, description }
 }

@@ -103,7 +103,11 @@ impl<'a> Selector<'a> {
         (self.block, self.epoch) = (position as u32, end_epoch);
         let start = self.insts.len();
         let condition = match block.terminator {
-            Terminator::Branch(condition, _) => self.flags(condition),
+            Terminator::Branch(condition, _) => {
+                let flags = self.flags(condition);
+                self.insts[start..].iter_mut().for_each(|inst| inst.location = self.function[condition].location);
+                flags
+            }
             _ => Condition::EQUAL,
         };
         let edges = block.terminator.edges().iter();
@@ -126,6 +130,7 @@ impl<'a> Selector<'a> {
                     self.push(Inst { result, ..last });
                 }
                 self.insts[first..].reverse();
+                self.insts[first..].iter_mut().for_each(|inst| inst.location = self.function[value].location);
             }
         }
         let params = block.params.iter().map(|&param| self.reg(param)).collect();
