@@ -1,0 +1,131 @@
+//! The shape of the x86 code, and what it does at the edges of memory.
+
+use clc_backend::{Code, Options, Target, compile};
+use clc_ir::Function;
+
+/// In `body`, `xL` stands for the target's lane count.
+fn build(target: Target, body: &str) -> Code {
+    let body = body.replace("xL", &format!("x{}", target.vector_unit().lanes));
+    let text = format!("function \"test\" {{\nentry(in: i64, out: i64, first: i64, end: i64):\n{body}\n}}");
+    let function: Function = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
+    clc_ir::verify::tasks(&function).unwrap();
+    compile(&function, target, Options { disassemble: true, ..Options::default() }).unwrap()
+}
+
+/// The mnemonics before the return, without padding.
+fn mnemonics(code: &Code) -> Vec<&str> {
+    let all = code.disassembly().unwrap().lines().filter_map(|line| line.split_whitespace().nth(1));
+    all.filter(|name| !["nop", "xchg"].contains(name)).take_while(|&name| name != "vzeroupper").collect()
+}
+
+fn assert_shape(target: Target, body: &str, expected: &str) {
+    if target.is_available() {
+        let code = build(target, body);
+        assert_eq!(mnemonics(&code).join(" "), expected, "\n{}", code.disassembly().unwrap());
+    }
+}
+
+const MULTIPLY_ADD_LOOP: &str = "
+        jump again(first, 0.0:f32xL)
+    again(i: i64, sum: f32xL):
+        a: f32 = load global scale 4 in, i, true
+        all: f32xL = splat a
+        b: f32xL = load global scale 4 out, i, true:boolxL
+        more: f32xL = fma all, b, sum
+        next: i64 = add i, 1:i64
+        left: bool = ult next, end
+        branch left, again(next, more), done
+    done:
+        store global out, 0:i64, true:boolxL, more
+        return";
+
+#[test]
+fn a_loop_has_no_moves_and_reads_operands_from_memory() {
+    assert_shape(Target::Avx512, MULTIPLY_ADD_LOOP, "vpxor vbroadcastss vfmadd231ps lea cmp jb vmovups");
+    assert_shape(Target::Avx2, MULTIPLY_ADD_LOOP, "vpxor vbroadcastss vfmadd231ps lea cmp jb vmovups");
+}
+
+#[test]
+fn selects_become_masks_and_logic_becomes_one_instruction() {
+    let body = "
+        a: i32xL = load global in, 0:i64, true:boolxL
+        b: i32xL = load global in, 64:i64, true:boolxL
+        c: i32xL = load global in, 128:i64, true:boolxL
+        ab: i32xL = and a, b
+        ac: i32xL = and a, c
+        bc: i32xL = and b, c
+        two: i32xL = xor ab, ac
+        most: i32xL = xor two, bc
+        less: boolxL = slt most, 9:i32xL
+        sum: i32xL = add most, 1:i32xL
+        chosen: i32xL = select less, sum, most
+        store global out, 0:i64, true:boolxL, chosen
+        return";
+    assert_shape(Target::Avx512, body, "vmovups vmovups vmovups vpternlogd vpcmpltd vpaddd vmovups");
+}
+
+/// A page of ones, between two that cannot be touched.
+struct Fenced(memmap2::MmapMut, usize);
+
+impl Fenced {
+    fn new() -> Self {
+        // SAFETY: `sysconf` has no conditions.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let mut memory = memmap2::MmapMut::map_anon(3 * page).unwrap();
+        memory.fill(1);
+        for fence in [0, 2 * page] {
+            // SAFETY: the page is part of the mapping, and nothing reads it from here on.
+            assert_eq!(unsafe { libc::mprotect(memory.as_mut_ptr().add(fence).cast(), page, libc::PROT_NONE) }, 0);
+        }
+        Self(memory, page)
+    }
+
+    fn last(&mut self, bytes: usize) -> &mut [u8] {
+        &mut self.0[2 * self.1 - bytes..2 * self.1]
+    }
+}
+
+#[test]
+fn lanes_that_are_off_never_touch_the_next_page() {
+    for target in Target::available() {
+        let lanes: Vec<String> = (0..target.vector_unit().lanes).map(|lane| lane.to_string()).collect();
+        let lanes = format!("[{}]:i32xL", lanes.join(", "));
+        for (scalar, width, size) in [("i32", "u8", 1), ("i32", "s16", 2), ("i32", "", 4), ("i64", "", 8)] {
+            for index in ["0:i64", &lanes] {
+                let body = format!(
+                    "count: i32 = truncate end
+                    counts: i32xL = splat count
+                    on: boolxL = slt {lanes}, counts
+                    old: {scalar}xL = load global {width} scale {size} out, {index}, on
+                    new: {scalar}xL = add old, old
+                    store global {width} scale {size} out, {index}, on, new
+                    return"
+                );
+                let code = build(target, &body);
+                for count in 0..=usize::from(target.vector_unit().lanes) {
+                    let mut memory = Fenced::new();
+                    // SAFETY: the function touches `count` elements.
+                    unsafe { code.entry()(std::ptr::null(), memory.last(count * size).as_mut_ptr(), 0, count as u64) };
+                    let (before, doubled) = memory.last(count * size + 1).split_at(1);
+                    assert_eq!((before, doubled), (&[1][..], &vec![2; count * size][..]), "{target}\n{body}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_frame_of_many_pages_holds_its_values() {
+    const COUNT: usize = 600;
+    for target in Target::available() {
+        let loads =
+            (0..COUNT).map(|n| format!("v{n}: i32xL = load global volatile out, {}:i64, true:boolxL\n", 64 * n));
+        let stores = (0..COUNT).map(|n| format!("store global out, {}:i64, true:boolxL, v{n}\n", 64 * (COUNT - 1 - n)));
+        let code = build(target, &(loads.chain(stores).collect::<String>() + "return"));
+        let mut rows: Vec<[u32; 16]> = (0..COUNT as u32).map(|n| [n; 16]).collect();
+        // SAFETY: the function touches the start of each row.
+        unsafe { code.entry()(std::ptr::null(), rows.as_mut_ptr().cast(), 0, 1) };
+        assert!(rows.iter().rev().zip(0..).all(|(row, n)| row[3] == n), "{target}");
+        assert!(code.statistics().stack_bytes > 8192, "{target}");
+    }
+}
