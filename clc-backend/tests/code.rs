@@ -129,3 +129,14 @@ fn a_frame_of_many_pages_holds_its_values() {
         assert!(code.statistics().stack_bytes > 8192, "{target}");
     }
 }
+
+#[test]
+fn a_block_is_reordered_rather_than_spilled() {
+    let loads = (0..100).map(|n| format!("v{n}: f32xL = load global in, {}:i64, true:boolxL\n", 64 * n));
+    let squares = (0..100).map(|n| format!("s{n}: f32xL = fmul v{n}, v{n}\n"));
+    let stores = (0..100).map(|n| format!("store local out, {}:i64, true:boolxL, s{n}\n", 64 * n));
+    let body = loads.chain(squares).chain(stores).collect::<String>() + "return";
+    for target in Target::available().filter(|&target| target != Target::Cranelift) {
+        assert_eq!(build(target, &body).statistics().spills, 0, "{target}");
+    }
+}

@@ -239,11 +239,13 @@ impl Function {
         self.tables.len()
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
     }
 
     /// The bits of a constant whose lanes are all alike.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.values[value].op {
             Op::Const(bits) => Some(bits),
@@ -255,6 +257,7 @@ impl Function {
 impl std::ops::Index<Value> for Function {
     type Output = Inst;
 
+    #[inline]
     fn index(&self, value: Value) -> &Inst {
         &self.values[value]
     }
@@ -263,6 +266,7 @@ impl std::ops::Index<Value> for Function {
 impl std::ops::Index<BlockId> for Function {
     type Output = Block;
 
+    #[inline]
     fn index(&self, block: BlockId) -> &Block {
         &self.blocks[block]
     }

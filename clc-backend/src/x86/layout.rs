@@ -24,7 +24,8 @@ pub struct Layout {
     pub loops: Vec<Loop>,
     /// The innermost loop that each position lies in.
     pub loop_at: Vec<Option<usize>>,
-    cfg: Cfg,
+    predecessor_starts: Vec<u32>,
+    predecessors: Vec<u32>,
 }
 
 impl Layout {
@@ -59,7 +60,12 @@ impl Layout {
             loop_at[start..start + count].fill(Some(loops.len()));
             loops.push(Loop { blocks: start..start + count, parent, is_innermost: true });
         }
-        Self { order, positions, first_cold, loops, loop_at, cfg }
+        let (mut predecessor_starts, mut predecessors) = (vec![0], Vec::new());
+        for &block in &order {
+            predecessors.extend(cfg.predecessors(block).iter().map(|from| positions[from.index()]));
+            predecessor_starts.push(predecessors.len() as u32);
+        }
+        Self { order, positions, first_cold, loops, loop_at, predecessor_starts, predecessors }
     }
 
     pub fn position(&self, block: BlockId) -> usize {
@@ -71,7 +77,8 @@ impl Layout {
     }
 
     pub fn predecessors(&self, position: usize) -> impl Iterator<Item = usize> + Clone + '_ {
-        self.cfg.predecessors(self.order[position]).iter().map(|&block| self.position(block))
+        let range = self.predecessor_starts[position] as usize..self.predecessor_starts[position + 1] as usize;
+        self.predecessors[range].iter().map(|&from| from as usize)
     }
 
     /// The loop that starts at this position.

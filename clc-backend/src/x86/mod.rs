@@ -12,6 +12,7 @@ mod layout;
 mod link;
 mod listing;
 mod opcode;
+mod schedule;
 mod select;
 
 use clc_ir::Function;
@@ -22,8 +23,9 @@ use crate::{Assembled, Options, Target};
 
 pub fn compile(function: &Function, target: Target, options: Options) -> Assembled {
     let avx512 = target == Target::Avx512;
-    let function = legalise(function, features::isa(target));
+    let mut function = legalise(function, features::isa(target));
     let layout = layout::Layout::new(&function);
+    schedule::schedule(&mut function, &layout, usize::from(target.vector_unit().registers) - 1);
     let program = select::select(&function, &layout, avx512);
     let allocation = allocate::allocate(&program, &layout);
     let (linked, statistics, frame) = emit::emit(&program, &layout, &allocation, options.debug);

@@ -13,6 +13,9 @@ impl Generator {
             let value = self.input(types[index % types.len()]);
             self.pool.push(value);
         }
+        if self.rng.u8(..4) == 0 {
+            (0..width).for_each(|_| self.statements(&types, width, 0, None));
+        }
         self.statements(&types, width, 3, None);
         for value in self.pool.clone() {
             if self.rng.u8(..4) != 0 {

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::liveness::Definition;
 use super::registers::{Physical, Set};
 use super::{Allocator, moves};
 use crate::x86::inst::{Edge, Program, Reg, RegInfo};
@@ -36,13 +37,13 @@ impl Allocator<'_> {
     /// Stores the values that `to` expects to find in their slots.
     fn save_for(&mut self, from: usize, to: usize) {
         let (exit, entry) = (self.exits[from], self.entries[to]);
-        for register in exit.occupied {
+        for register in exit.occupied - exit.saved {
             let value = exit.value(register);
-            if self.is_saved(&exit, register) || !self.liveness.is_live_in(value, to) {
-                continue;
-            }
             let there = if entry.value(register) == value { Some(register) } else { entry.find(value) };
-            if there.is_none_or(|there| entry.saved.contains(there)) {
+            if there.is_none_or(|there| entry.saved.contains(there))
+                && !self.is_saved(&exit, register)
+                && self.liveness.is_live_in(value, to)
+            {
                 self.store(value, register, from.max(to));
             }
         }
@@ -55,8 +56,8 @@ impl Allocator<'_> {
         let mut moves = Vec::new();
         for register in entry.occupied {
             let value = entry.value(register);
-            let definition = self.liveness.definitions[value.index()];
-            if exit.value(register) != value && !(definition.is_param && definition.block as usize == edge.to) {
+            let is_own_param = |definition: &Definition| definition.is_param && definition.block as usize == edge.to;
+            if exit.value(register) != value && !is_own_param(&self.liveness.definitions[value.index()]) {
                 moves.push(Move {
                     to: Location::Register(register),
                     from: source(value),

@@ -31,7 +31,9 @@ impl Allocator<'_> {
         let (index, params) = (self.block, &self.program.blocks[self.block].params);
         self.reserved =
             self.layout.loop_at[index].map_or(Set::EMPTY, |id| self.param_set(self.layout.loops[id].blocks.start));
-        match (self.earlier_predecessors().max(), self.layout.loop_headed_by(index)) {
+        self.arrivals.clear();
+        self.arrivals.extend(self.layout.predecessors(index).filter(|&from| from < index));
+        match (self.arrivals.iter().copied().max(), self.layout.loop_headed_by(index)) {
             (None, _) => params.iter().zip(Physical::PARAMS).for_each(|(&param, at)| self.occupy(at, param, false)),
             (Some(from), Some(id)) => self.enter_loop(from, id),
             (Some(from), None) => self.enter_after(from),
@@ -52,14 +54,10 @@ impl Allocator<'_> {
         self.program.blocks[block].params.iter().filter_map(|param| self.values[param.index()].first_register).collect()
     }
 
-    fn earlier_predecessors(&self) -> impl Iterator<Item = usize> + Clone + '_ {
-        self.layout.predecessors(self.block).filter(|&from| from < self.block)
-    }
-
     /// Whether every way here so far has `value` in a register, and whether every way has it in its slot.
     fn agreement(&self, value: Reg, likely: Physical) -> (bool, bool) {
         let (mut held, mut saved) = (true, true);
-        for exit in self.earlier_predecessors().map(|from| &self.exits[from]) {
+        for exit in self.arrivals.iter().map(|&from| &self.exits[from]) {
             match if exit.value(likely) == value { Some(likely) } else { exit.find(value) } {
                 Some(register) => saved &= exit.saved.contains(register),
                 None => held = false,
@@ -73,12 +71,13 @@ impl Allocator<'_> {
         let exit = self.exits[from];
         for register in exit.occupied {
             let value = exit.value(register);
-            let is_live = match self.is_constant(value) {
-                true => self.next_wanted(value) != NEVER,
-                false => self.liveness.is_live_in(value, self.block),
-            };
+            let is_live = self.values[value.index()].enters == self.block as u32
+                || self.is_constant(value) && self.next_wanted(value) != NEVER;
+            if !is_live {
+                continue;
+            }
             let (held, saved) = self.agreement(value, register);
-            if is_live && (held || self.next_use(value) < self.block_end()) {
+            if held || self.next_use(value) < self.block_end {
                 self.occupy(register, value, saved);
             }
         }

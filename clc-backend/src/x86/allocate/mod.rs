@@ -26,6 +26,8 @@ use super::layout::Layout;
 /// Added to the distance of a use for each loop that is left on the way to it.
 const LOOP_EXIT: u32 = 1 << 24;
 const NEVER: u32 = u32::MAX;
+/// Wanted after this block. How long after is only worked out if registers run short.
+const LATER: u32 = NEVER - 1;
 
 #[derive(Clone, Default)]
 struct AllocatedBlock {
@@ -76,7 +78,8 @@ struct Tracked {
     first_register: Option<Physical>,
     /// The first of its uses that may still lie ahead.
     cursor: u32,
-    /// The last block that it was found to outlive.
+    /// The last block that it was found to be live into, and the last that it was found to outlive.
+    enters: u32,
     outlives: u32,
     /// Whose slot it uses: its own, or that of the parameter that it becomes.
     slot: Reg,
@@ -96,7 +99,10 @@ struct Allocator<'a> {
     reserved: Set,
     used: Set,
     block: usize,
+    block_end: u32,
     point: usize,
+    /// The current block's predecessors that come before it.
+    arrivals: Vec<usize>,
     entries: Vec<State>,
     exits: Vec<State>,
     blocks: Vec<AllocatedBlock>,
@@ -109,6 +115,7 @@ pub fn allocate(program: &Program, layout: &Layout) -> Allocation {
         register: None,
         first_register: None,
         cursor: liveness.use_range(reg).start as u32,
+        enters: u32::MAX,
         outlives: u32::MAX,
         slot: reg,
         slot_is_shared: false,
@@ -124,7 +131,9 @@ pub fn allocate(program: &Program, layout: &Layout) -> Allocation {
         reserved: Set::EMPTY,
         used: Set::EMPTY,
         block: 0,
+        block_end: 0,
         point: 0,
+        arrivals: Vec::new(),
         entries: Vec::with_capacity(program.blocks.len()),
         exits: Vec::with_capacity(program.blocks.len()),
         blocks: vec![AllocatedBlock::default(); program.blocks.len()],
@@ -144,7 +153,8 @@ pub fn allocate(program: &Program, layout: &Layout) -> Allocation {
 impl Allocator<'_> {
     fn allocate_block(&mut self, index: usize) {
         let block = &self.program.blocks[index];
-        (self.block, self.point) = (index, block.insts.start);
+        (self.block, self.point, self.block_end) = (index, block.insts.start, block.insts.end as u32);
+        self.liveness.live_in[index].iter().for_each(|reg| self.values[reg.index()].enters = index as u32);
         for edge in &block.edges {
             for reg in &self.liveness.live_in[edge.to] {
                 self.values[reg.index()].outlives = index as u32;
@@ -156,8 +166,9 @@ impl Allocator<'_> {
             self.allocate_inst(inst);
         }
         self.blocks[index].body = start..self.out.len();
-        self.exits.push(self.state);
-        self.state.occupied.for_each(|register| self.release(register));
+        let exit = std::mem::replace(&mut self.state, State::EMPTY);
+        exit.occupied.for_each(|register| self.values[exit.value(register).index()].register = None);
+        self.exits.push(exit);
     }
 
     fn registers_of(&self, class: Class) -> Set {
@@ -170,10 +181,6 @@ impl Allocator<'_> {
 
     fn is_constant(&self, value: Reg) -> bool {
         self.program.info(value).constant.is_some()
-    }
-
-    fn block_end(&self) -> u32 {
-        self.program.blocks[self.block].insts.end as u32
     }
 
     fn loop_points(&self, id: usize) -> Range<usize> {
@@ -194,16 +201,19 @@ impl Allocator<'_> {
         NEVER
     }
 
-    /// When the value is next wanted, counting the way round loops. `NEVER` means that it is dead.
+    /// The next use in this block, `LATER`, or for a value that is dead `NEVER`.
     fn next_wanted(&mut self, value: Reg) -> u32 {
+        match self.next_use(value) {
+            next if next < self.block_end => next,
+            _ if self.values[value.index()].outlives == self.block as u32 => LATER,
+            _ if self.is_constant(value) => self.wanted_later(value),
+            _ => NEVER,
+        }
+    }
+
+    /// When a value with no more uses in this block is next wanted, counting the way round loops.
+    fn wanted_later(&mut self, value: Reg) -> u32 {
         let next = self.next_use(value);
-        if next < self.block_end() {
-            return next;
-        }
-        let is_constant = self.is_constant(value);
-        if !is_constant && self.values[value.index()].outlives != self.block as u32 {
-            return NEVER;
-        }
         let (mut enclosing, mut penalty) = (self.layout.loop_at[self.block], 0u32);
         while let Some(id) = enclosing {
             let (points, header) = (self.loop_points(id), self.layout.loops[id].blocks.start);
@@ -216,15 +226,15 @@ impl Allocator<'_> {
             {
                 let first = self.liveness.uses_within(value, points.clone()).first();
                 let ahead = first.map_or(points.len(), |&first| first as usize - points.start);
-                return penalty.saturating_add((points.end + ahead) as u32).min(NEVER - 1);
+                return penalty.saturating_add((points.end + ahead) as u32).min(LATER - 1);
             }
             (enclosing, penalty) = (self.layout.loops[id].parent, penalty.saturating_add(LOOP_EXIT));
         }
-        if is_constant && next == NEVER { NEVER } else { next.saturating_add(penalty).min(NEVER - 1) }
+        if next == NEVER && self.is_constant(value) { NEVER } else { next.saturating_add(penalty).min(LATER - 1) }
     }
 
     fn occupy(&mut self, register: Physical, value: Reg, saved: bool) {
-        self.state.put(register, value, saved);
+        self.state.put(register, value, saved || self.values[value.index()].saved_at_definition);
         self.values[value.index()].register = Some(register);
         self.used.insert(register);
     }
@@ -267,10 +277,15 @@ impl Allocator<'_> {
     }
 
     /// The register among `choices` that it costs least to give up. One that needs no store counts as further off.
-    fn victim(&self, choices: Set) -> Physical {
+    fn victim(&mut self, choices: Set) -> Physical {
+        for register in choices {
+            if self.wanted[register.index()] == LATER {
+                self.wanted[register.index()] = self.wanted_later(self.state.value(register));
+            }
+        }
         let distance = |&register: &Physical| {
             let distance = u64::from(self.wanted[register.index()]).saturating_sub(self.point as u64);
-            if self.is_saved(&self.state, register) { 2 * distance } else { distance }
+            distance << u32::from(self.state.saved.contains(register))
         };
         choices.max_by_key(distance).expect("no instruction needs every register")
     }
@@ -377,7 +392,7 @@ impl Allocator<'_> {
         }
         let info = self.program.info(value);
         let spare = (self.registers_of(info.class) - self.state.occupied).count();
-        if spare >= 4 && self.liveness.uses_within(value, self.point..self.block_end() as usize).len() >= 3 {
+        if spare >= 4 && self.liveness.uses_within(value, self.point..self.block_end as usize).len() >= 3 {
             return;
         }
         if info.constant.is_some() {

@@ -2,7 +2,7 @@
 //!
 //! The high 8 bits of a mask register that holds a half mean nothing.
 
-use clc_ir::{Binary, Cond, Legal, Op, Type, Unary, Value};
+use clc_ir::{Binary, Cond, Convert, Legal, Op, Type, Unary, Value};
 
 use super::Selector;
 use crate::x86::inst::{Inst, MASK, Place, REG, RM, VVVV};
@@ -11,6 +11,13 @@ use crate::x86::opcode::{self, Traits};
 impl Selector<'_> {
     pub(super) fn mask(&mut self, value: Value) -> Inst {
         let (op, ty, args) = (self.op(value), self.ty(value), self.args(value));
+        if let Some(word) = self.repeated_bool(value) {
+            return if self.avx512 {
+                self.one(opcode::KMOV_FROM_INT, 16, word)
+            } else {
+                self.splat(self.words(), word)
+            };
+        }
         if let Some(inst) = self.as_comparison(value) {
             return inst;
         }
@@ -48,6 +55,14 @@ impl Selector<'_> {
             }
         };
         self.two(opcode, 32, a, b)
+    }
+
+    /// The scalar of all ones or zeros, if `mask` is how the legaliser repeats a `Bool`.
+    fn repeated_bool(&self, mask: Value) -> Option<Value> {
+        let (Op::Compare(Cond::SLt), &[words, zero]) = (self.op(mask), self.args(mask)) else { return None };
+        let word = self.absorb(words, Op::Splat).filter(|_| self.is_zero(zero))?[0];
+        let is_bool = self.op(word) == Op::Convert(Convert::SExt) && self.ty(self.args(word)[0]) == Type::BOOL;
+        (is_bool && self.ty(word) == Type::I32).then_some(word)
     }
 
     /// The one instruction that gives a comparison, or the complement of one.

@@ -58,7 +58,7 @@ impl Selector<'_> {
         }
     }
 
-    fn splat(&mut self, ty: Type, scalar: Value) -> Inst {
+    pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Inst {
         let (long, length) = (ty.scalar.bits() == 64, self.length(ty));
         let broadcast = Inst::new(if long { opcode::VBROADCASTSD } else { opcode::VBROADCASTSS }, length);
         let source = self.operand(broadcast.opcode, length, scalar);
