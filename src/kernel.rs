@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use cl_api::*;
 use clc_ir::{AccessMode, ImageKind, KernelParam, ParamKind};
 use clc_jit::Arg;
+use clc_jit::check::Permission;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -245,10 +246,14 @@ impl Command {
         ensure!(needed <= most, CL_OUT_OF_RESOURCES, "a group needs {needed} bytes of local memory; there are {most}");
 
         let mut args = SmallVec::<[Arg<'_>; 12]>::new();
+        let mut restricted = SmallVec::<[(usize, Permission); 12]>::new();
         for (index, value) in values.iter().flatten().enumerate() {
             args.push(match *value {
                 Value::Bytes(ref bytes) => Arg::Bytes(bytes),
-                Value::Address(address, size) => Arg::Memory { address: address as u64, size },
+                Value::Address(address, size) => {
+                    restricted.extend((address != 0).then_some((index, Permission::Unbounded)));
+                    Arg::Memory { address: address as u64, size }
+                }
                 Value::Local(bytes) => Arg::Local(bytes),
                 Value::Sampler(bits) => Arg::Sampler(bits),
                 Value::Memory(ref memory) => {
@@ -258,13 +263,15 @@ impl Command {
                         Shape::Image(image) => Arg::Image(image.descriptor(memory.address())),
                         _ => Arg::Memory { address: memory.address() as u64, size: Some(memory.size as u64) },
                     };
+                    restricted.extend((memory.flags & CL_MEM_READ_ONLY != 0).then_some((index, Permission::ReadOnly)));
                     used.push(memory);
                     arg
                 }
             });
         }
         let [offset, global, local] = [range.offset, range.global, local].map(|sizes| sizes.map(|size| size as u64));
-        let job = code.prepare(&clc_jit::Range { work_dim: range.dimensions, offset, global, local }, &args)?;
+        let mut job = code.prepare(&clc_jit::Range { work_dim: range.dimensions, offset, global, local }, &args)?;
+        restricted.into_iter().for_each(|(index, permission)| job.set_permission(index, permission));
         Ok(Self { kind, action: Action::Launch { job, _used: used } })
     }
 

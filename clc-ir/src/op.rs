@@ -319,4 +319,6 @@ pub enum Service {
     /// `(format, arguments, count)`, giving 0 or -1. `arguments` points to `count` 64-bit words, one
     /// for each scalar and each vector component: integers extended, floats of all sizes as doubles.
     Printf,
+    /// A question from code that was compiled with checks. Only the optimiser makes these, and it defines them.
+    Check,
 }

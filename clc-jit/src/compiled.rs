@@ -7,6 +7,7 @@ use clc_ir::{Callable, Module};
 use clc_opt::{ImageFormat, KnownArg, SMALL_LIMIT, Usage, Variant};
 use parking_lot::{Mutex, RwLock};
 
+use crate::check::{Watch, Watched, Watcher};
 use crate::executable::Executable;
 use crate::source_files::SourceFiles;
 use crate::{Arg, Engine, Error, Range, Result, on_large_stack};
@@ -23,6 +24,7 @@ pub struct Compiled {
     engine: Engine,
     has_small_variables: bool,
     kernels: Vec<Variants>,
+    watcher: Option<Box<Watcher>>,
     source_files: OnceLock<Option<SourceFiles>>,
 }
 
@@ -41,6 +43,21 @@ impl Compiled {
     }
 
     pub fn for_engine(module: Module, engine: Engine) -> Result<Arc<Self>> {
+        Self::watched(module, engine, Watch::chosen())
+    }
+
+    pub fn watched(module: Module, engine: Engine, watch: &Watch) -> Result<Arc<Self>> {
+        let plain = Self::plain(module, engine)?;
+        let watcher = watch.is_on().then(|| Box::new(Watcher::new(&plain.module, watch)));
+        Ok(Arc::new(Self { watcher, ..plain }))
+    }
+
+    /// Its addresses are never narrowed, since the checks must see those that are out of bounds as they are.
+    pub(crate) fn instrumented(module: Module, engine: Engine) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { has_small_variables: false, ..Self::plain(module, engine)? }))
+    }
+
+    fn plain(module: Module, engine: Engine) -> Result<Self> {
         if cfg!(debug_assertions) {
             clc_ir::verify::module(&module).map_err(|fault| Error::Compiler(fault.to_string()))?;
         }
@@ -54,7 +71,12 @@ impl Compiled {
         }
         let has_small_variables = DataLayout::new(&module).size < SMALL_LIMIT;
         let kernels = module.kernels.iter().map(|_| Variants::default()).collect();
-        Ok(Arc::new(Self { module, engine, has_small_variables, kernels, source_files: OnceLock::new() }))
+        Ok(Self { module, engine, has_small_variables, kernels, watcher: None, source_files: OnceLock::new() })
+    }
+
+    /// The instrumented copy of a kernel, if it is to run in the kernel's place.
+    pub(crate) fn watched_kernel(&self, kernel: usize) -> Result<Option<Arc<Watched>>> {
+        self.watcher.as_ref().map(|watcher| watcher.kernel(&self.module, kernel, self.engine)).transpose()
     }
 
     pub fn module(&self) -> &Module {

@@ -4,9 +4,10 @@ use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use clc_ir::abi::{ImageDescriptor, ServiceFn, frame};
-use clc_ir::{ParamKind, Service, interpret};
+use clc_ir::{Module, ParamKind, Service, interpret};
 use parking_lot::Mutex;
 
+use crate::check::{Launch, Permission, Watched};
 use crate::executable::{Executable, Runner};
 use crate::float_mode::FloatMode;
 use crate::{Arg, Error, Kernel, Range, Result, memory, printf, stack};
@@ -22,6 +23,7 @@ pub struct Job {
     tasks: u64,
     cost: Option<f32>,
     output: Option<Box<Mutex<Vec<u8>>>>,
+    watch: Option<Box<Launch>>,
 }
 
 impl Job {
@@ -69,7 +71,19 @@ impl Job {
         }
         words[frame::SCRATCH_SIZE] = scratch;
         let cost = executable.item_cost.map(|each| range.global.iter().fold(each, |cost, &size| cost * size as f32));
-        Ok(Self { kernel, executable, words, tasks, cost, output })
+        Ok(Self { kernel, executable, words, tasks, cost, output, watch: None })
+    }
+
+    /// For a job whose executable is that of `watched`.
+    pub(crate) fn watched(self, watched: Arc<Watched>, range: &Range, args: &[Arg<'_>]) -> Result<Self> {
+        Ok(Self { watch: Some(Box::new(Launch::new(watched, range, args, &self.words)?)), ..self })
+    }
+
+    /// Tells the checks, if they are on, more about a buffer argument.
+    pub fn set_permission(&mut self, arg: usize, permission: Permission) {
+        if let Some(watch) = &mut self.watch {
+            watch.set_permission(arg, permission);
+        }
     }
 
     pub fn tasks(&self) -> u64 {
@@ -98,22 +112,26 @@ impl Job {
             memory::with_scratch(self.words[frame::SCRATCH_SIZE], |scratch| {
                 let _mode = FloatMode::enter(self.kernel.info().math.denormals_are_zero);
                 // SAFETY: the frame and the scratch are as the code expects, and the caller vouches for the rest.
-                unsafe { self.call(scratch, tasks) }
+                let call = |module, words: &[u64]| unsafe { self.call(module, words, scratch, tasks) };
+                match &self.watch {
+                    Some(watch) => watch.with_frame(&self.words, |words| call(watch.module(), words)),
+                    None => call(self.kernel.program.module(), &self.words),
+                }
             })?
         })?
     }
 
-    unsafe fn call(&self, scratch: *mut u8, tasks: std::ops::Range<u64>) -> Result<()> {
+    unsafe fn call(&self, module: &Module, words: &[u64], scratch: *mut u8, tasks: std::ops::Range<u64>) -> Result<()> {
         match &self.executable.runner {
             Runner::Groups(groups) => {
                 // SAFETY: as for `run`.
-                let outcome = unsafe { groups.run(self.kernel.program.module(), &self.words, scratch, tasks) };
+                let outcome = unsafe { groups.run(module, words, scratch, tasks) };
                 outcome.map_err(|_| Error::OutOfResources("cannot allocate a work-item's private memory".into()))?;
             }
             // SAFETY: as for `run`.
-            Runner::Tasks(function) => unsafe { interpret::tasks(function, self.words.as_ptr(), scratch, tasks) },
+            Runner::Tasks(function) => unsafe { interpret::tasks(function, words.as_ptr(), scratch, tasks) },
             // SAFETY: as for `run`.
-            Runner::Native(code) => unsafe { code.entry()(self.words.as_ptr(), scratch, tasks.start, tasks.end) },
+            Runner::Native(code) => unsafe { code.entry()(words.as_ptr(), scratch, tasks.start, tasks.end) },
         }
         Ok(())
     }

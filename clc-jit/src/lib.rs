@@ -4,6 +4,7 @@
 //! the variant of a kernel that suits a launch, compiles it if this is its first use, and gives a [`Job`].
 
 pub mod binary;
+pub mod check;
 mod compiled;
 mod executable;
 mod float_mode;

@@ -21,7 +21,7 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    fn new(size: u64, purpose: &str) -> Result<Self> {
+    pub fn new(size: u64, purpose: &str) -> Result<Self> {
         match MmapOptions::new().len((size as usize).saturating_add(2 * SLACK)).map_anon() {
             Ok(map) => Ok(Self { map: map.into(), size }),
             Err(error) => Err(Error::OutOfResources(format!("cannot allocate {size} bytes for {purpose}: {error}"))),

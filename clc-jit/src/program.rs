@@ -87,6 +87,10 @@ impl Kernel {
 
     /// Compiles the variant that suits this launch, unless that has been done. `args` match the parameters.
     pub fn prepare(&self, range: &Range, args: &[Arg<'_>]) -> Result<Job> {
+        if let Some(watched) = self.program.compiled().watched_kernel(self.index)? {
+            let executable = watched.compiled.executable(0, range, args)?;
+            return Job::new(self.clone(), executable, range, args)?.watched(watched, range, args);
+        }
         let executable = self.program.compiled().executable(self.index, range, args)?;
         Job::new(self.clone(), executable, range, args)
     }

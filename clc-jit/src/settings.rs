@@ -90,6 +90,6 @@ pub(crate) fn dump(stem: &str, key: &[u8], extension: &str, contents: &[u8]) {
 }
 
 /// Unlike `eprintln`, does not panic in a host that has closed its standard error.
-fn warn(message: std::fmt::Arguments<'_>) {
+pub(crate) fn warn(message: std::fmt::Arguments<'_>) {
     std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("brolga: {message}\n")).ok();
 }

@@ -20,7 +20,7 @@ pub struct Layers {
 
     /// Report misuse of the OpenCL API, and then fail even if the program does not
     #[arg(long, env = "BROLGA_VALIDATE", value_parser = BoolishValueParser::new())]
-    validate: bool,
+    pub validate: bool,
 
     /// Validate, and make each process's Nth allocation of device memory fail
     #[arg(long, env = "BROLGA_FAIL_ALLOCATION", value_name = "N")]

@@ -1,5 +1,6 @@
 //! The brolga command.
 
+mod check;
 mod installation;
 mod layers;
 mod run;

@@ -12,6 +12,7 @@ use std::{env, fs};
 use clap::builder::BoolishValueParser;
 
 use crate::Result;
+use crate::check::Checks;
 use crate::installation::{Installation, VENDOR_FILE, file_name};
 use crate::layers::Layers;
 use crate::settings::Settings;
@@ -38,13 +39,16 @@ pub struct Args {
     command: Vec<OsString>,
 
     #[command(flatten)]
+    checks: Checks,
+
+    #[command(flatten)]
     layers: Layers,
 
     #[command(flatten)]
     settings: Settings,
 }
 
-pub fn main(args: Args) -> Result<ExitCode> {
+pub fn main(mut args: Args) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let mut libraries = Vec::new();
     for (wanted, prefix) in [(args.clfft, "libclFFT.so"), (args.cufft, "libcufft.so"), (args.cufft, "libcudart.so")] {
@@ -63,13 +67,15 @@ pub fn main(args: Args) -> Result<ExitCode> {
         command.env("LD_LIBRARY_PATH", prepend(&stage, "LD_LIBRARY_PATH")?);
     }
     args.settings.export(&mut command);
+    args.checks.export(&mut command)?;
+    args.layers.validate |= args.checks.checks();
     args.layers.export(&installation, &mut command)?;
 
     if let Err(error) = cl_api::client::raw::load() {
         eprintln!("brolga: unless the program brings its own, {}", error.context);
     }
-    let error = if args.layers.validates() {
-        match supervise(&mut command)? {
+    let error = if args.layers.validates() || args.checks.has_results() {
+        match supervise(&mut command, |reports| args.checks.collect(reports))? {
             Ok(status) => return Ok(status),
             Err(error) => error,
         }

@@ -1,6 +1,7 @@
 //! Runs a program as a child, to fail afterwards if any of its processes reported an error.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{fs, io};
@@ -9,8 +10,8 @@ use crate::Result;
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
-/// The inner error says that the program could not be started.
-pub fn supervise(command: &mut Command) -> Result<io::Result<ExitCode>> {
+/// `collect` gets the folder of reports once the program has ended. The inner error says that the program could not be started.
+pub fn supervise(command: &mut Command, collect: impl FnOnce(&Path) -> Result<()>) -> Result<io::Result<ExitCode>> {
     let reports = tempfile::Builder::new().prefix("brolga-reports-").tempdir();
     let reports = reports.map_err(|error| format!("cannot make a folder for reports; set TMPDIR: {error}"))?;
     let mut child = match command.env("BROLGA_REPORTS", reports.path()).spawn() {
@@ -31,6 +32,7 @@ pub fn supervise(command: &mut Command) -> Result<io::Result<ExitCode>> {
     CHILD.store(0, Ordering::Relaxed);
 
     let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+    collect(reports.path())?;
     let reporters = fs::read_dir(reports.path())?.count();
     if reporters > 0 {
         eprintln!("brolga: errors were reported, on the standard error of the program or of its children");

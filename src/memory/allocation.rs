@@ -52,6 +52,17 @@ impl Allocation {
         })?;
         Ok(Self { address, size, backing })
     }
+
+    /// Lets the kernel checks, if they are on, see which parts nothing has written.
+    pub fn marked_unwritten(self) -> Self {
+        if clc_jit::check::Watch::chosen().faults.is_some() {
+            // SAFETY: this owns the bytes, and is not shared.
+            let bytes =
+                unsafe { std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(self.address), self.size) };
+            clc_jit::check::poison(bytes);
+        }
+        self
+    }
 }
 
 fn from_heap(size: usize) -> Option<(usize, Backing)> {

@@ -77,7 +77,7 @@ impl Creation<'_> {
     fn storage(&self, size: usize) -> Result<Storage> {
         match self.host {
             Some(host) if self.flags & CL_MEM_USE_HOST_PTR != 0 => Ok(Storage::Host(host)),
-            _ => Allocation::new(size).map(Storage::Own),
+            _ => Allocation::new(size).map(Allocation::marked_unwritten).map(Storage::Own),
         }
     }
 

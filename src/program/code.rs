@@ -108,6 +108,7 @@ pub(super) fn compile(
     }
     clc_jit::dump_source(source);
     let features: Vec<_> = features::names().collect();
+    let options = &Options { debug: options.debug || clc_jit::check::Watch::chosen().is_on(), ..options.clone() };
     let input = Input { source, headers, options, features: &features };
     let compilation = match clc_jit::on_large_stack(|| clc_frontend::compile(input, output)) {
         Ok(compilation) => compilation,

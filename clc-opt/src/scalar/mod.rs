@@ -57,6 +57,11 @@ pub fn inline_kernel(module: &Module, kernel: &Kernel, known: Known<'_>) -> Resu
     copy::inline(kernel.entry, rules, &Plan { converts_ifs: true, ..Plan::default() })
 }
 
+/// Like [`inline_kernel`], but every instruction runs only where the source runs it.
+pub(crate) fn inline_without_speculation(module: &Module, kernel: &Kernel) -> Result<Function, TooLarge> {
+    copy::inline(kernel.entry, Rules { module: Some(module), ..Rules::default() }, &Plan::default())
+}
+
 /// Optimises the result of [`inline_kernel`].
 pub fn optimize(function: &mut Function, module: &Module, kernel: &Kernel) {
     let rules = Rules { math: kernel.math, module: Some(module), ..Rules::default() };
