@@ -7,7 +7,7 @@ use once_cell::sync::Lazy;
 
 use crate::cpu::Executor;
 use crate::process::{self, PerProcess};
-use crate::{Header, Result, settings};
+use crate::{Header, Profile, Result, settings};
 
 #[repr(C)]
 pub struct Device {
@@ -45,8 +45,8 @@ impl Device {
             | CL_DEVICE_TYPE_ACCELERATOR
             | CL_DEVICE_TYPE_CUSTOM;
         ensure!(types & known != 0, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
-        let wanted = types & (CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU) != 0;
-        ensure!(wanted, CL_DEVICE_NOT_FOUND, "the only device is a CPU, and type {types:#x} was asked for");
+        let wanted = types & (CL_DEVICE_TYPE_DEFAULT | Profile::chosen().device_type()) != 0;
+        ensure!(wanted, CL_DEVICE_NOT_FOUND, "no device has type {types:#x}; BROLGA_AS_GPU=1 makes the CPU a GPU");
         Ok(Self::all().to_vec())
     }
 

@@ -2,12 +2,14 @@
 
 use cl_api::{cl_version, make_version};
 
+use crate::Profile;
+
 /// The version of OpenCL, as major and minor.
 pub const VERSION: (u32, u32) = (3, 0);
 
 const V1: cl_version = make_version(1, 0, 0);
 
-pub const EXTENSIONS: &[(&str, cl_version)] = &[
+pub(crate) const EXTENSIONS: &[(&str, cl_version)] = &[
     ("cl_khr_3d_image_writes", V1),
     ("cl_khr_byte_addressable_store", V1),
     ("cl_khr_create_command_queue", V1),
@@ -27,7 +29,7 @@ pub const EXTENSIONS: &[(&str, cl_version)] = &[
 ];
 
 /// The optional features of OpenCL C 3.0.
-pub const LANGUAGE: &[&str] = &[
+const LANGUAGE: &[&str] = &[
     "__opencl_c_3d_image_writes",
     "__opencl_c_fp64",
     "__opencl_c_images",
@@ -35,9 +37,18 @@ pub const LANGUAGE: &[&str] = &[
     "__opencl_c_read_write_images",
 ];
 
+/// Those that the device's profile leaves.
+pub fn extensions() -> impl Iterator<Item = (&'static str, cl_version)> {
+    EXTENSIONS.iter().copied().filter(|(name, _)| !Profile::chosen().lacks.contains(name))
+}
+
+pub fn language() -> impl Iterator<Item = &'static str> {
+    LANGUAGE.iter().copied().filter(|name| !Profile::chosen().lacks.contains(name))
+}
+
 /// The names of all extensions and language features.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    EXTENSIONS.iter().map(|&(name, _)| name).chain(LANGUAGE.iter().copied())
+    extensions().map(|(name, _)| name).chain(language())
 }
 
 pub fn has(name: &str) -> bool {

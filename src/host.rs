@@ -6,6 +6,8 @@ use std::path::Path;
 
 use once_cell::sync::Lazy;
 
+use crate::Profile;
+
 pub struct Processor {
     pub name: String,
     pub megahertz: u32,
@@ -40,11 +42,11 @@ pub fn global_memory() -> usize {
         let limit = cgroup_memory(&groups, Path::new("/sys/fs/cgroup")).unwrap_or(usize::MAX);
         (physical.min(limit).min(address_space.rlim_cur as usize) / 4 * 3) >> 20 << 20
     });
-    *BYTES
+    Profile::chosen().global_memory.min(*BYTES)
 }
 
 pub fn max_allocation() -> usize {
-    global_memory() / 2
+    Profile::chosen().allocation.min(global_memory() / 2)
 }
 
 /// The tightest limit of the process's control groups and their ancestors, in version 1 or 2.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::command::Action;
 use crate::program::Attachment;
-use crate::{Command, Device, Error, Header, HostAddress, Memory, Program, Queue, Result, Sampler, Shape, limits};
+use crate::{Command, Device, Error, Header, HostAddress, Memory, Profile, Program, Queue, Result, Sampler, Shape};
 
 #[repr(C)]
 pub struct Kernel {
@@ -193,7 +193,22 @@ fn local_bytes(code: &clc_jit::Kernel, values: &[Option<Value>]) -> u64 {
 }
 
 fn default_local_size(code: &clc_jit::Kernel, queue: &Queue, range: &NdRange) -> [usize; 3] {
-    code.local_size(range.global.map(|size| size as u64), queue.device.compute_units).map(|size| size as usize)
+    let local =
+        code.local_size(range.global.map(|size| size as u64), queue.device.compute_units).map(|size| size as usize);
+    if code.info().required_local_size.is_some() { local } else { Profile::chosen().fit(local) }
+}
+
+/// Only GPUs keep `constant` arguments in a memory of their own, so only a GPU's profile limits them.
+fn check_constant_args(kernel: &clc_ir::Kernel, args: &[Arg<'_>]) -> Result<()> {
+    let &Profile { is_gpu: true, constant_buffer, constant_args, .. } = Profile::chosen() else { return Ok(()) };
+    let constants =
+        kernel.params.iter().zip(args).filter(|(param, _)| param.kind == ParamKind::Buffer(clc_ir::Space::Constant));
+    for (count, (param, arg)) in constants.enumerate() {
+        ensure!(count < constant_args, CL_OUT_OF_RESOURCES, "a kernel may have {constant_args} constant arguments");
+        let fits = !matches!(*arg, Arg::Memory { size: Some(size), .. } if size > constant_buffer as u64);
+        ensure!(fits, CL_OUT_OF_RESOURCES, "constant argument {} has more than {constant_buffer} bytes", param.name);
+    }
+    Ok(())
 }
 
 impl NdRange {
@@ -208,10 +223,10 @@ impl NdRange {
     }
 
     fn check_local(&self, local: [usize; 3], kernel: &clc_ir::Kernel) -> Result<()> {
-        let (global, most) = (self.global, limits::GROUP_SIZE);
+        let (global, &Profile { group_size: most, item_sizes, .. }) = (self.global, Profile::chosen());
         let items = local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
-        let sides_fit = local.iter().all(|&size| size <= most);
-        ensure!(sides_fit, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} is more than {most}");
+        let sides_fit = (0..3).all(|axis| local[axis] <= item_sizes[axis]);
+        ensure!(sides_fit, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} is more than {item_sizes:?}");
         ensure!(
             (1..=most).contains(&items),
             CL_INVALID_WORK_GROUP_SIZE,
@@ -242,7 +257,7 @@ impl Command {
         }
         let local = range.local.unwrap_or_else(|| default_local_size(code, queue, range));
         range.check_local(local, code.info())?;
-        let (needed, most) = (local_bytes(code, &values), limits::LOCAL_MEMORY);
+        let (needed, most) = (local_bytes(code, &values), Profile::chosen().local_memory);
         ensure!(needed <= most, CL_OUT_OF_RESOURCES, "a group needs {needed} bytes of local memory; there are {most}");
 
         let mut args = SmallVec::<[Arg<'_>; 12]>::new();
@@ -269,6 +284,7 @@ impl Command {
                 }
             });
         }
+        check_constant_args(code.info(), &args)?;
         let [offset, global, local] = [range.offset, range.global, local].map(|sizes| sizes.map(|size| size as u64));
         let mut job = code.prepare(&clc_jit::Range { work_dim: range.dimensions, offset, global, local }, &args)?;
         restricted.into_iter().for_each(|(index, permission)| job.set_permission(index, permission));

@@ -16,7 +16,7 @@ pub fn log(message: fmt::Arguments<'_>) {
     }
 }
 
-fn warn(message: fmt::Arguments<'_>) {
+pub(crate) fn warn(message: fmt::Arguments<'_>) {
     // A closed standard error is no reason to fail a call.
     let _ = std::io::stderr().write_all(format!("brolga: {message}\n").as_bytes());
 }

@@ -11,8 +11,9 @@ const IEEE: cl_device_fp_config =
 pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) -> Result<Replied> {
     let (has_pipes, has_variables) = (has("__opencl_c_pipes"), has("__opencl_c_program_scope_global_variables"));
     let variable_bytes = if has_variables { host::max_allocation().min(1 << 30) } else { 0 };
+    let profile = Profile::chosen();
     match name {
-        CL_DEVICE_TYPE => reply.value::<cl_device_type>(CL_DEVICE_TYPE_CPU),
+        CL_DEVICE_TYPE => reply.value::<cl_device_type>(profile.device_type()),
         CL_DEVICE_PLATFORM => reply.value::<cl_platform_id>(handle(&PLATFORM)),
         CL_DEVICE_NAME => reply.text(format!("{NAME} on {}", host::PROCESSOR.name)),
         CL_DEVICE_VENDOR => reply.text(NAME),
@@ -30,16 +31,14 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
         CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => reply.flag(true),
 
         CL_DEVICE_EXTENSIONS => reply.text(extensions_text()),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.versions(features::EXTENSIONS.iter().copied()),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.versions(features::extensions()),
         CL_DEVICE_OPENCL_C_VERSION => reply.text(format!("OpenCL C 1.2 {NAME}")),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => reply.value::<cl_version>(make_version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let all = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)].into_iter().filter(|&known| known <= features::VERSION);
             reply.versions(all.map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0))))
         }
-        CL_DEVICE_OPENCL_C_FEATURES => {
-            reply.versions(features::LANGUAGE.iter().map(|&name| (name, make_version(3, 0, 0))))
-        }
+        CL_DEVICE_OPENCL_C_FEATURES => reply.versions(features::language().map(|name| (name, make_version(3, 0, 0)))),
         CL_DEVICE_IL_VERSION => reply.text(""),
         CL_DEVICE_ILS_WITH_VERSION => reply.versions([]),
         CL_DEVICE_BUILT_IN_KERNELS => reply.text(features::BUILT_IN_KERNELS.join(";")),
@@ -52,14 +51,13 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
         CL_DEVICE_ADDRESS_BITS => reply.value::<cl_uint>(usize::BITS),
         CL_DEVICE_ENDIAN_LITTLE => reply.flag(true),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.value::<cl_uint>(3),
-        CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.value::<usize>(limits::GROUP_SIZE),
-        CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.value::<[usize; 3]>([limits::GROUP_SIZE; 3]),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.value::<usize>(profile.group_size),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.value::<[usize; 3]>(profile.item_sizes),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.value::<usize>(limits::SUB_GROUP_SIZE),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => reply.flag(true),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => reply
-            .value(
-                only_if::<usize>(has("__opencl_c_subgroups"), limits::GROUP_SIZE / limits::SUB_GROUP_SIZE) as cl_uint
-            ),
+            .value(only_if::<usize>(has("__opencl_c_subgroups"), profile.group_size.div_ceil(limits::SUB_GROUP_SIZE))
+                as cl_uint),
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => reply.flag(has("cl_khr_subgroups")),
         CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
             reply.flag(has("__opencl_c_work_group_collective_functions"))
@@ -72,13 +70,16 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
         CL_DEVICE_PRINTF_BUFFER_SIZE => reply.value::<usize>(limits::PRINTF_BUFFER),
 
         // The compiler makes vectors across work-items, so a kernel gains nothing from its own.
-        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
-        | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => reply.value::<cl_uint>(1),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            reply.value::<cl_uint>(has("cl_khr_fp64").into())
+        }
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => reply.value::<cl_uint>(1),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
             reply.value::<cl_uint>(has("cl_khr_fp16").into())
         }
         CL_DEVICE_SINGLE_FP_CONFIG => reply.value::<cl_device_fp_config>(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        CL_DEVICE_DOUBLE_FP_CONFIG => reply.value::<cl_device_fp_config>(IEEE),
+        CL_DEVICE_DOUBLE_FP_CONFIG => reply.value::<cl_device_fp_config>(only_if(has("cl_khr_fp64"), IEEE)),
         CL_DEVICE_HALF_FP_CONFIG => reply.value::<cl_device_fp_config>(only_if(has("cl_khr_fp16"), IEEE)),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => reply.value::<cl_device_atomic_capabilities>(atomic_capabilities()),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => reply.value::<cl_device_atomic_capabilities>(
@@ -93,10 +94,14 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => reply.value::<cl_device_mem_cache_type>(CL_READ_WRITE_CACHE),
         CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => reply.value::<cl_uint>(64),
         CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => reply.value::<cl_ulong>(host::PROCESSOR.cache_bytes),
-        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => reply.value(host::max_allocation().min(16 << 20) as cl_ulong),
-        CL_DEVICE_MAX_CONSTANT_ARGS => reply.value::<cl_uint>(64),
-        CL_DEVICE_LOCAL_MEM_TYPE => reply.value::<cl_device_local_mem_type>(CL_GLOBAL),
-        CL_DEVICE_LOCAL_MEM_SIZE => reply.value::<cl_ulong>(limits::LOCAL_MEMORY),
+        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => {
+            reply.value(host::max_allocation().min(profile.constant_buffer) as cl_ulong)
+        }
+        CL_DEVICE_MAX_CONSTANT_ARGS => reply.value(profile.constant_args as cl_uint),
+        CL_DEVICE_LOCAL_MEM_TYPE => {
+            reply.value::<cl_device_local_mem_type>(if profile.is_gpu { CL_LOCAL } else { CL_GLOBAL })
+        }
+        CL_DEVICE_LOCAL_MEM_SIZE => reply.value::<cl_ulong>(profile.local_memory),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => reply.value(8 * limits::BASE_ALIGNMENT as cl_uint),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => reply.value(limits::BASE_ALIGNMENT as cl_uint),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => reply.flag(false),

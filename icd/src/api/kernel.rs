@@ -139,7 +139,7 @@ pub fn clGetKernelWorkGroupInfo(
     let device = queried_device(&kernel, &device)?;
     let code = kernel.code_for(device)?;
     match name {
-        CL_KERNEL_WORK_GROUP_SIZE => reply.value::<usize>(limits::GROUP_SIZE),
+        CL_KERNEL_WORK_GROUP_SIZE => reply.value::<usize>(Profile::chosen().group_size),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
             reply.value::<[usize; 3]>(code.info().required_local_size.unwrap_or_default().map(|size| size as usize))
         }

@@ -15,7 +15,7 @@ pub(super) fn version_text() -> String {
 }
 
 pub(super) fn extensions_text() -> String {
-    features::EXTENSIONS.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(" ")
+    features::extensions().map(|(name, _)| name).collect::<Vec<_>>().join(" ")
 }
 
 pub fn clGetPlatformIDs(list: OutList<cl_platform_id>) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn clGetPlatformInfo(_: Option<Ref<Platform>>, name: cl_platform_info, reply
         CL_PLATFORM_NUMERIC_VERSION => reply.value::<cl_version>(VERSION),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text(NAME),
         CL_PLATFORM_EXTENSIONS => reply.text(extensions_text()),
-        CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versions(features::EXTENSIONS.iter().copied()),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versions(features::extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.value::<cl_ulong>(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("BROLGA"),
         _ => Err(unknown_query(name, "platform")),
