@@ -293,8 +293,10 @@ impl Generator {
         if !stores {
             return self.out.inst(Op::Load(access), ty, &[base, index, mask]);
         }
-        let value = self.operand(ty, depth);
+        let as_half = width == Width::U16 && self.rng.bool();
+        let value = self.operand(if as_half { ty.with_scalar(F32) } else { ty }, depth);
         let value = self.without_nan(value);
+        let value = if as_half { self.out.convert(Convert::FloatToHalf, I32, value) } else { value };
         self.out.inst(Op::Store(access), Type::VOID, &[base, index, mask, value])
     }
 

@@ -1,6 +1,6 @@
 //! Addresses, loads, stores, atomics and calls.
 
-use clc_ir::{Access, Atomic, Binary, Op, Scalar, Type, Value, Width};
+use clc_ir::{Access, Atomic, Binary, Convert, Op, Scalar, Type, Value, Width};
 use cranelift_entity::EntityRef;
 
 use super::Selector;
@@ -236,16 +236,18 @@ impl Selector<'_> {
 
     fn store_vector(&mut self, width: Width, mask: Value, value: Value) -> Inst {
         let ty = self.ty(value);
-        let (extent, data) = (self.extent(ty, width, mask), self.reg(value));
-        let size = width.bytes(ty.scalar) as u8;
+        let (extent, size) = (self.extent(ty, width, mask), width.bytes(ty.scalar) as u8);
+        let floats = self.absorb(value, Op::Convert(Convert::FloatToHalf)).filter(|_| size == 2);
+        let data = self.reg(floats.map_or(value, |args| args[0]));
         let opcode = match size {
             1 => opcode::VPMOVDB,
+            2 if floats.is_some() => opcode::VCVTPS2PH,
             2 => opcode::VPMOVDW,
             _ => opcode::VMOVU_STORE.evex_wide(size == 8),
         };
         match extent {
             Extent::Bytes(bytes) if width == Width::Full => move_vector(opcode::VMOVU_STORE, bytes).reg(data),
-            Extent::Bytes(_) if self.avx512 => Inst::new(opcode, self.full).reg(data),
+            Extent::Bytes(_) if self.avx512 || floats.is_some() => Inst::new(opcode, self.full).reg(data),
             Extent::Bytes(_) => move_vector(opcode::VMOVU_STORE, size * ty.lanes).reg(self.pack(data, size)),
             Extent::Masked(mask) if self.avx512 => masked_move(opcode, self.full, mask).reg(data),
             Extent::Masked(mask) => Inst::new(opcode::VMASKMOV_STORE, self.full).reg(data).vvvv(mask),

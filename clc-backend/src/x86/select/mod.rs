@@ -21,6 +21,9 @@ use super::inst::{Block, Class, Condition, Constant, Edge, Inst, Kind, Operand, 
 use super::layout::Layout;
 use super::opcode::{self, Opcode};
 
+/// Bounds the recursion along a chain of loads, each the address of the next.
+const MOST_SINKING: u8 = 4;
+
 /// What selection needs to know of each value.
 #[derive(Clone, Copy)]
 struct Facts {
@@ -41,6 +44,7 @@ struct Selector<'a> {
     facts: Vec<Facts>,
     block: u32,
     epoch: u32,
+    sinking: u8,
     insts: Vec<Inst>,
     regs: Vec<RegInfo>,
     constants: Vec<Constant>,
@@ -57,6 +61,7 @@ pub fn select(function: &Function, layout: &Layout, avx512: bool) -> Program {
         facts: vec![Facts { reg: Reg::NONE, uses: 0, block: u32::MAX, epoch: 0 }; function.values.len()],
         block: 0,
         epoch: 0,
+        sinking: 0,
         insts: Vec::with_capacity(function.values.len() + function.values.len() / 4),
         regs: Vec::with_capacity(function.values.len()),
         constants: Vec::new(),
@@ -323,10 +328,12 @@ impl<'a> Selector<'a> {
     fn sink(&mut self, value: Value) -> Reg {
         let is_movable =
             matches!(self.op(value), Op::Extract(_) | Op::Convert(Convert::SExt)) || self.is_movable_load(value);
-        if !is_movable || !self.can_absorb(value) {
+        if !is_movable || !self.can_absorb(value) || self.sinking == MOST_SINKING {
             return self.reg(value);
         }
+        self.sinking += 1;
         let inst = self.last_step(value);
+        self.sinking -= 1;
         self.step(self.ty(value), inst)
     }
 
