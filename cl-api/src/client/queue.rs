@@ -2,6 +2,7 @@
 
 use std::ptr::{null, null_mut};
 
+use once_cell::sync::OnceCell;
 use opencl_sys::*;
 
 use super::{Buffer, Context, Device, Error, Info, Kernel, Plain, Result, check, create, handle, list, raw, zeroed};
@@ -18,10 +19,12 @@ impl Queue {
         .map(Self)
     }
 
-    /// An in-order queue, in a context of its own, on [`Device::first`].
+    /// A new in-order queue on [`Device::first`]. All such queues share one context.
     pub fn on_first_device() -> Result<Self> {
+        // Intel's runtime ends a context at its last release, even if a queue still uses it.
+        static CONTEXT: OnceCell<Context> = OnceCell::new();
         let device = Device::first()?;
-        Self::new(&Context::new(device)?, device, 0)
+        Self::new(CONTEXT.get_or_try_init(|| Context::new(device))?, device, 0)
     }
 
     pub fn context(&self) -> Result<Context> {

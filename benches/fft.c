@@ -1,0 +1,169 @@
+// Times transforms through the clFFT API on the first OpenCL device, beside threaded FFTW. Times are in
+// milliseconds. Both errors are measured against FFTW in long double.
+//
+//   cc -O2 benches/fft.c -lclFFT -lOpenCL -lfftw3f_threads -lfftw3_threads -lfftw3f -lfftw3 -lfftw3l -lm -o target/fft
+//   brolga run --clfft -- target/fft [SHAPE...]
+//
+// A shape is [r][d]LENGTH[xLENGTH[xLENGTH]]:BATCH, the fastest dimension first: r is real to complex, d is double.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <clFFT.h>
+#include <fftw3.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *DEFAULT_SHAPES[] = {
+    "64:8192",    "1024:512",    "1000:512",      "4096:128",   "1048576:1",   "1024x1024:1",    "64x64x64:4",
+    "256:16",     "4096:1",      "65536:4",       "360:1024",   "2187:128",    "1920x1080:1",    "128x128:32",
+    "17:16384",   "1009:128",    "65537:2",       "r256:4096",  "r4096:256",   "r1048576:1",     "r1024x1024:1",
+    "d64:4096",   "d1024:256",   "d262144:1",     "d512x512:1", "d96x96x96:1", "rd2048:256",
+};
+enum { RUNS = 15 };
+
+static cl_context context;
+static cl_command_queue queue;
+
+typedef struct {
+    bool real, twice;
+    int rank, slowest_first[3];
+    size_t lengths[3], batch, points, bins;
+} Shape;
+
+static void check(int status) {
+    if (status != 0) {
+        printf("error %d\n", status);
+        exit(1);
+    }
+}
+
+static double milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec * 1e-6;
+}
+
+static Shape parse(const char *text) {
+    Shape shape = {.points = 1};
+    char *at = (char *)text;
+    at += shape.real = *at == 'r';
+    at += shape.twice = *at == 'd';
+    do shape.points *= shape.lengths[shape.rank++] = strtoul(at, &at, 10);
+    while (*at == 'x' && shape.rank < 3 && ++at);
+    shape.batch = *at == ':' ? strtoul(at + 1, NULL, 10) : 1;
+    if (shape.points * shape.batch == 0) {
+        printf("%s is not a shape, such as r1024x512:4\n", text);
+        exit(2);
+    }
+    for (int i = 0; i < shape.rank; i++) shape.slowest_first[i] = shape.lengths[shape.rank - 1 - i];
+    shape.bins = shape.real ? shape.points / shape.lengths[0] * (shape.lengths[0] / 2 + 1) : shape.points;
+    return shape;
+}
+
+// An FFTW plan in the precision that PREFIX names.
+#define FFTW_PLAN(PREFIX, s, input, output, flags)                                                                  \
+    (s.real ? PREFIX##_plan_many_dft_r2c(s.rank, s.slowest_first, s.batch, (void *)input, NULL, 1, s.points,        \
+                                         (void *)output, NULL, 1, s.bins, flags)                                    \
+            : PREFIX##_plan_many_dft(s.rank, s.slowest_first, s.batch, (void *)input, NULL, 1, s.points,            \
+                                     (void *)output, NULL, 1, s.bins, FFTW_FORWARD, flags))
+
+static clfftPlanHandle clfft_plan(Shape shape) {
+    clfftPlanHandle plan;
+    size_t row = shape.lengths[0] / 2 + 1, half_strides[3] = {1, row, row * shape.lengths[1]};
+    check(clfftCreateDefaultPlan(&plan, context, shape.rank, shape.lengths));
+    check(clfftSetResultLocation(plan, CLFFT_OUTOFPLACE));
+    check(clfftSetPlanPrecision(plan, shape.twice ? CLFFT_DOUBLE : CLFFT_SINGLE));
+    check(clfftSetPlanBatchSize(plan, shape.batch));
+    check(clfftSetPlanDistance(plan, shape.points, shape.bins));
+    if (shape.real) {
+        check(clfftSetLayout(plan, CLFFT_REAL, CLFFT_HERMITIAN_INTERLEAVED));
+        check(clfftSetPlanOutStride(plan, shape.rank, half_strides));
+    }
+    check(clfftBakePlan(plan, 1, &queue, NULL, NULL));
+    return plan;
+}
+
+static double relative_error(const void *got, bool twice, const long double *want, size_t count) {
+    long double error = 0, norm = 0;
+    for (size_t i = 0; i < count; i++) {
+        long double difference = (twice ? ((double *)got)[i] : ((float *)got)[i]) - want[i];
+        error += difference * difference;
+        norm += want[i] * want[i];
+    }
+    return sqrtl(error / norm);
+}
+
+// Prints a row of the table. Returns FFTW's time over ours, or 0 if the result is wrong.
+static double compare(const char *text) {
+    Shape shape = parse(text);
+    size_t size = shape.twice ? sizeof(double) : sizeof(float);
+    size_t inputs = (shape.real ? 1 : 2) * shape.points * shape.batch, outputs = 2 * shape.bins * shape.batch;
+    void *input = fftw_malloc(inputs * size), *theirs = fftw_malloc(outputs * size), *ours = malloc(outputs * size);
+    long double *exact_input = malloc(inputs * sizeof(long double)), *exact = malloc(outputs * sizeof(long double));
+
+    void *rival = shape.twice ? (void *)FFTW_PLAN(fftw, shape, input, theirs, FFTW_MEASURE)
+                              : (void *)FFTW_PLAN(fftwf, shape, input, theirs, FFTW_MEASURE);
+    fftwl_plan reference = FFTW_PLAN(fftwl, shape, exact_input, exact, FFTW_ESTIMATE);
+    for (size_t i = 0; i < inputs; i++) {
+        double noise = drand48() - 0.5;
+        exact_input[i] = shape.twice ? (((double *)input)[i] = noise) : (((float *)input)[i] = noise);
+    }
+    fftwl_execute(reference);
+    cl_mem in = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, inputs * size, input, NULL);
+    cl_mem out = clCreateBuffer(context, 0, outputs * size, NULL, NULL);
+
+    double start = milliseconds(), first = 0, best = INFINITY, best_fftw = INFINITY;
+    clfftPlanHandle plan = clfft_plan(shape);
+    for (int run = 0; run < RUNS; run++) {
+        double before = milliseconds();
+        check(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &queue, 0, NULL, NULL, &in, &out, NULL));
+        check(clFinish(queue));
+        best = fmin(best, milliseconds() - before);
+        if (run == 0) first = milliseconds() - start;
+    }
+    check(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, outputs * size, ours, 0, NULL, NULL));
+    usleep(20000);  // Lets the driver's threads go to sleep before FFTW needs the cores.
+    for (int run = 0; run < RUNS; run++) {
+        double before = milliseconds();
+        shape.twice ? fftw_execute(rival) : fftwf_execute(rival);
+        best_fftw = fmin(best_fftw, milliseconds() - before);
+    }
+
+    double error = relative_error(ours, shape.twice, exact, outputs);
+    double error_fftw = relative_error(theirs, shape.twice, exact, outputs);
+    printf("%-14s %8.2f %8.3f %8.3f %7.2f %9.1e %9.1e\n", text, first, best, best_fftw, best_fftw / best, error, error_fftw);
+    fflush(stdout);
+    check(clfftDestroyPlan(&plan));
+    shape.twice ? fftw_destroy_plan(rival) : fftwf_destroy_plan(rival);
+    fftwl_destroy_plan(reference);
+    clReleaseMemObject(in), clReleaseMemObject(out);
+    fftw_free(input), fftw_free(theirs), free(ours), free(exact_input), free(exact);
+    return error < (shape.twice ? 1e-14 : 1e-5) ? best_fftw / best : 0;
+}
+
+int main(int argc, const char **argv) {
+    cl_platform_id platform;
+    cl_device_id device;
+    cl_uint cores;
+    check(clGetPlatformIDs(1, &platform, NULL));
+    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+    check(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof cores, &cores, NULL));
+    context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    queue = clCreateCommandQueue(context, device, 0, NULL);
+    check(clfftSetup(NULL));
+    cores = fmin(cores, sysconf(_SC_NPROCESSORS_ONLN));
+    fftw_init_threads(), fftw_plan_with_nthreads(cores), fftw_set_timelimit(1.5);
+    fftwf_init_threads(), fftwf_plan_with_nthreads(cores), fftwf_set_timelimit(1.5);
+
+    const char **shapes = argc > 1 ? argv + 1 : DEFAULT_SHAPES;
+    int count = argc > 1 ? argc - 1 : (int)(sizeof DEFAULT_SHAPES / sizeof *DEFAULT_SHAPES);
+    double mean = 1;
+    printf("%-14s %8s %8s %8s %7s %9s %9s\n", "shape", "first", "run", "FFTW", "speedup", "error", "FFTW's");
+    for (int i = 0; i < count; i++) mean *= pow(compare(shapes[i]), 1.0 / count);
+    if (mean == 0) puts("a result is wrong");
+    else printf("geometric mean of the speedups: %.2f\n", mean);
+    clfftTeardown();
+    return mean == 0;
+}

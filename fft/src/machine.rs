@@ -1,0 +1,77 @@
+//! What the planner knows about a device.
+
+use cl_api::client::Device;
+use cl_api::*;
+
+use crate::{Precision, Result};
+
+/// How kernels are shaped. Either style is right on every device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Work-items are vector lanes. Each computes a long transform in private arrays, with twiddles that all share.
+    Cpu,
+    /// Work-items are threads. Each computes a short transform in registers.
+    Gpu,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub style: Style,
+    pub precision: Precision,
+    /// Work-items that run in step, and the unit of group sizes.
+    pub lanes: usize,
+    pub max_group: usize,
+    /// Sets of lanes that run at once.
+    pub cores: usize,
+    /// The local memory that a kernel may take.
+    pub local_bytes: usize,
+    /// The largest composite length whose butterfly fits the registers.
+    pub max_radix: usize,
+    /// The largest prime that gets a butterfly, whose size is quadratic.
+    pub max_prime: usize,
+    /// The longest transform that one work-item computes.
+    pub max_length: usize,
+}
+
+impl Machine {
+    pub fn of(device: Device, precision: Precision, style: Option<Style>) -> Result<Self> {
+        let is_cpu = device.info(CL_DEVICE_TYPE)?.value::<cl_device_type>()? & CL_DEVICE_TYPE_CPU != 0;
+        let style = style.unwrap_or(if is_cpu { Style::Cpu } else { Style::Gpu });
+        let units = device.info(CL_DEVICE_MAX_COMPUTE_UNITS)?.value::<u32>()? as usize;
+        let local_bytes = device.info(CL_DEVICE_LOCAL_MEM_SIZE)?.value::<u64>()? as usize;
+        let max_group = device.info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.value()?;
+        Ok(Self::new(style, precision, units, local_bytes, max_group))
+    }
+
+    pub fn new(style: Style, precision: Precision, units: usize, local_bytes: usize, max_group: usize) -> Self {
+        match style {
+            Style::Cpu => {
+                let lanes = (64 / precision.bytes()).min(max_group);
+                Self {
+                    style,
+                    precision,
+                    lanes,
+                    max_group: lanes,
+                    cores: units,
+                    // More would not stay in a core's own cache.
+                    local_bytes: local_bytes.min(640 << 10),
+                    max_radix: 16,
+                    max_prime: 47,
+                    max_length: 2048,
+                }
+            }
+            Style::Gpu => Self {
+                style,
+                precision,
+                lanes: max_group.min(32),
+                max_group: max_group.min(128),
+                cores: units * 16,
+                // Drivers keep a little for themselves.
+                local_bytes: local_bytes.min(48 << 10).saturating_sub(1024),
+                max_radix: 16,
+                max_prime: 31,
+                max_length: 32,
+            },
+        }
+    }
+}
