@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use crate::Result;
 
-const DRIVER: &str = "libbrolga.so";
+pub const DRIVER: &str = "libbrolga.so";
 pub const VENDOR_FILE: &str = "brolga.icd";
 
 pub struct Installation {

@@ -1,11 +1,16 @@
 //! The brolga command.
 
 mod check;
+mod doctor;
+mod help;
+mod info;
+mod install;
 mod installation;
 mod layers;
 mod run;
 mod settings;
 mod supervise;
+mod vendors;
 
 use std::process::ExitCode;
 
@@ -14,7 +19,10 @@ use clap::{Parser, Subcommand};
 /// A failure, with a reason that a person can act on.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Brolga is an OpenCL platform for CPUs.
+/// Brolga is an OpenCL platform for CPUs
+///
+/// Programs need no change to use it. `brolga run -- PROGRAM` gives it to one program, and
+/// `brolga install` to all. If a program does not see it, ask `brolga doctor`.
 #[derive(Parser)]
 #[command(name = "brolga", version)]
 struct Cli {
@@ -24,12 +32,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
+    Info(info::Args),
+    Doctor(doctor::Args),
+    /// Register the driver, so that programs find it without `brolga run`
+    Install(install::Args),
+    /// Undo `brolga install`
+    Uninstall(install::Args),
+    Completions(help::Completions),
+    Manual(help::Manual),
 }
 
 fn main() -> ExitCode {
+    settings::drop_empty_variables();
     let result = match Cli::parse().command {
-        Command::Run(args) => run::main(args),
+        Command::Run(args) => run::main(*args),
+        Command::Info(args) => info::main(args),
+        Command::Doctor(args) => doctor::main(args),
+        Command::Install(args) => install::install(args),
+        Command::Uninstall(args) => install::uninstall(args),
+        Command::Completions(args) => help::completions(args),
+        Command::Manual(args) => help::manual(args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("brolga: {error}");

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::check::Checks;
 use crate::installation::{Installation, VENDOR_FILE, file_name};
 use crate::layers::Layers;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::supervise::supervise;
 
 /// Run a program with Brolga as its only OpenCL platform
@@ -49,6 +49,7 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> Result<ExitCode> {
+    settings::warn();
     let installation = Installation::find()?;
     let mut libraries = Vec::new();
     for (wanted, prefix) in [(args.clfft, "libclFFT.so"), (args.cufft, "libcufft.so"), (args.cufft, "libcudart.so")] {
@@ -59,10 +60,13 @@ pub fn main(mut args: Args) -> Result<ExitCode> {
     let stage = stage(&installation, &libraries)?;
 
     let mut command = Command::new(&args.command[0]);
-    // A folder is the one form of OCL_ICD_VENDORS that all loaders read alike. The Khronos loader and
-    // CUDA's add the drivers in OCL_ICD_FILENAMES to it.
-    command.args(&args.command[1..]).env("OCL_ICD_VENDORS", &stage);
-    command.env_remove("OCL_ICD_FILENAMES").env_remove("OCL_ICD_DEFAULT_PLATFORM");
+    command.args(&args.command[1..]);
+    for (name, value) in loader_variables(&stage) {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     if !libraries.is_empty() {
         command.env("LD_LIBRARY_PATH", prepend(&stage, "LD_LIBRARY_PATH")?);
     }
@@ -87,6 +91,13 @@ pub fn main(mut args: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
+/// What to set and what to unset for every loader to see only the vendor file in `stage`.
+pub fn loader_variables(stage: &Path) -> [(&'static str, Option<&Path>); 3] {
+    // A folder is the one form of OCL_ICD_VENDORS that all loaders read alike. The Khronos loader and
+    // CUDA's add the drivers in OCL_ICD_FILENAMES to it.
+    [("OCL_ICD_VENDORS", Some(stage)), ("OCL_ICD_FILENAMES", None), ("OCL_ICD_DEFAULT_PLATFORM", None)]
+}
+
 /// The search path in `variable` with `first` at its front.
 fn prepend(first: &Path, variable: &str) -> Result<OsString> {
     let rest = env::var_os(variable).filter(|list| !list.is_empty());
@@ -98,7 +109,7 @@ fn prepend(first: &Path, variable: &str) -> Result<OsString> {
 ///
 /// An installation can be moved and may be read-only, so the folder is made here. It outlives the
 /// program, since nothing is left to remove it, and its name is a hash of its contents, so runs share it.
-fn stage(installation: &Installation, libraries: &[PathBuf]) -> Result<PathBuf> {
+pub fn stage(installation: &Installation, libraries: &[PathBuf]) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     (&installation.driver, libraries).hash(&mut hasher);
     let name = format!("{:016x}", hasher.finish());

@@ -1,10 +1,14 @@
 //! The driver's settings. Each is a flag of `brolga run` and a `BROLGA_*` variable, which the driver reads.
 
+use std::env;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::Command;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{CommandFactory, Parser};
+
+use crate::Cli;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Driver settings")]
@@ -29,6 +33,14 @@ pub struct Settings {
     /// Print the reason for every OpenCL error code
     #[arg(long, env = "BROLGA_LOG", value_parser = clap::builder::BoolishValueParser::new())]
     log: bool,
+
+    /// Save each program's source, IR and assembly in a folder
+    #[arg(long, env = "BROLGA_DUMP", value_name = "FOLDER")]
+    dump: Option<OsString>,
+
+    /// Tell perf the names of kernels
+    #[arg(long, env = "BROLGA_PERF", value_parser = clap::builder::BoolishValueParser::new())]
+    perf: bool,
 }
 
 impl Settings {
@@ -41,6 +53,8 @@ impl Settings {
             ("BROLGA_CACHE", self.cache.clone()),
             ("BROLGA_AS_GPU", self.as_gpu.clone()),
             ("BROLGA_LOG", switch(self.log)),
+            ("BROLGA_DUMP", self.dump.clone()),
+            ("BROLGA_PERF", switch(self.perf)),
         ];
         command.envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))));
     }
@@ -53,4 +67,38 @@ fn gpu_profile(name: OsString) -> Result<OsString, String> {
     }
     let is_file = std::path::Path::new(&name).is_file();
     Ok(if is_file { std::path::absolute(&name).map_or(name, OsString::from) } else { name })
+}
+
+fn variables() -> impl Iterator<Item = (OsString, OsString)> {
+    env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"BROLGA_"))
+}
+
+/// The driver takes an empty variable as unset, and so must the flags.
+pub fn drop_empty_variables() {
+    for (name, _) in variables().filter(|(_, value)| value.is_empty()) {
+        // SAFETY: `main` calls this first, when the process has one thread.
+        unsafe { env::remove_var(name) };
+    }
+}
+
+/// The `BROLGA_*` variables that mean nothing, and the first whose value is wrong.
+pub fn complaints() -> Vec<String> {
+    let cli = Cli::command();
+    let flags = cli.get_subcommands().flat_map(clap::Command::get_arguments);
+    let known: Vec<_> = flags.filter_map(clap::Arg::get_env).collect();
+    // `brolga run` sets this one for the processes that it watches.
+    let unknown = variables().filter(|(name, _)| !known.contains(&name.as_os_str()) && name != "BROLGA_REPORTS");
+    let mut complaints: Vec<_> = unknown
+        .map(|(name, _)| format!("{} is not a setting; `brolga run --help` lists them", name.display()))
+        .collect();
+    if let Err(error) = Cli::try_parse_from(["brolga", "run", "true"]) {
+        let reason = error.to_string();
+        let first_paragraph = reason.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+        complaints.push(format!("a BROLGA_* variable has an {}", first_paragraph.collect::<String>()));
+    }
+    complaints
+}
+
+pub fn warn() {
+    complaints().iter().for_each(|complaint| eprintln!("brolga: {complaint}"));
 }

@@ -1,0 +1,30 @@
+name: Set up Brolga
+description: Builds and installs Brolga, an OpenCL platform for CPUs, so that later steps find an OpenCL device.
+runs:
+  using: composite
+  steps:
+    # hashFiles cannot see outside the workspace, where the action's own source lies.
+    - id: source
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        hash=$({ find . -type f -not -path './.git/*' -not -path './target/*' -print0 | sort -z | xargs -0 cat; getconf GNU_LIBC_VERSION; } | sha256sum)
+        echo "hash=${hash%% *}" >>"$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/brolga
+        key: brolga-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        RUSTUP_TOOLCHAIN=1.95 make DIST="$RUNNER_TEMP/brolga"
+    - shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        packaging/require ocl-icd-libopencl1
+        $(command -v sudo) "$RUNNER_TEMP/brolga/bin/brolga" install --system
+        echo "$RUNNER_TEMP/brolga/bin" >>"$GITHUB_PATH"
+        "$RUNNER_TEMP/brolga/bin/brolga" doctor

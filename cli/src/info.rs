@@ -1,0 +1,96 @@
+//! `brolga info`: what a program under `brolga run` would get.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use cl_api::client::{self, Platform};
+use cl_api::*;
+use serde::Serialize;
+
+use crate::installation::Installation;
+use crate::{Result, run, settings, vendors};
+
+/// Show the devices, back end, cores and cache, and the other drivers on this machine
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Info {
+    version: &'static str,
+    driver: String,
+    back_end: &'static str,
+    cache: Option<String>,
+    devices: Vec<Device>,
+    vendors: Vec<Vendor>,
+}
+
+#[derive(Serialize)]
+struct Device {
+    name: String,
+    opencl: String,
+    cores: u32,
+    memory_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Vendor {
+    source: String,
+    library: String,
+}
+
+fn devices() -> client::Result<Vec<Device>> {
+    let mut devices = Vec::new();
+    for platform in Platform::all()? {
+        for device in platform.devices(CL_DEVICE_TYPE_ALL)? {
+            devices.push(Device {
+                name: device.info(CL_DEVICE_NAME)?.text(),
+                opencl: device.info(CL_DEVICE_VERSION)?.text(),
+                cores: device.info(CL_DEVICE_MAX_COMPUTE_UNITS)?.value()?,
+                memory_bytes: device.info(CL_DEVICE_GLOBAL_MEM_SIZE)?.value()?,
+            });
+        }
+    }
+    Ok(devices)
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    settings::warn();
+    let installation = Installation::find()?;
+    let text = |path: PathBuf| path.display().to_string();
+    let vendors = vendors::visible().into_iter();
+    let vendors =
+        vendors.map(|vendor| Vendor { source: text(vendor.source), library: text(vendor.library.into()) }).collect();
+    for (name, value) in run::loader_variables(&run::stage(&installation, &[])?) {
+        // SAFETY: this process has one thread so far.
+        unsafe { value.map_or_else(|| env::remove_var(name), |value| env::set_var(name, value)) };
+    }
+    let info = Info {
+        version: env!("CARGO_PKG_VERSION"),
+        driver: text(installation.driver),
+        back_end: clc_jit::target_name(),
+        cache: None,
+        devices: devices().map_err(|error| error.context)?,
+        vendors,
+    };
+
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&info)?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    writeln!(out, "Brolga    {}\ndriver    {}\nback end  {}", info.version, info.driver, info.back_end)?;
+    writeln!(out, "cache     {}", info.cache.as_deref().unwrap_or("none"))?;
+    for Device { name, opencl, cores, memory_bytes } in &info.devices {
+        writeln!(out, "device    {name}: {opencl}, {cores} cores, {} MiB", memory_bytes >> 20)?;
+    }
+    for Vendor { source, library } in &info.vendors {
+        writeln!(out, "vendor    {source}: {}", library.escape_debug())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
