@@ -99,7 +99,7 @@ static void round_trip_waits_for_events(void) {
     for (int j = 0; j < N; j++) data[j] = wave(3.0 * j / N);
     cl_mem buffer = upload(data, sizeof data);
     clfftPlanHandle plan = plan_of(CLFFT_1D, (size_t[]){N});
-    cl_event gate = clCreateUserEvent(context, NULL), done;
+    cl_event gate = clCreateUserEvent(context, NULL), done = NULL;
     cl_int status;
     OK(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &queue, 1, &gate, &done, &buffer, NULL, NULL));
     OK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) || status <= CL_COMPLETE);

@@ -8,7 +8,11 @@ type Number = Complex<f64>;
 /// What fills the memory outside a layout.
 const UNTOUCHED: f64 = 12345.0;
 
+/// On Brolga, unless `FFT_TEST_ANY_DEVICE` asks for the first device that the environment offers.
 pub fn queue() -> Queue {
+    if std::env::var_os("FFT_TEST_ANY_DEVICE").is_none() {
+        brolga_conformance::use_brolga();
+    }
     Queue::on_first_device().unwrap()
 }
 
