@@ -71,7 +71,7 @@ def assert_pyopencl_finds_brolga():
     Path("none").mkdir()
     hide_the_systems = {"OPENCL_VENDOR_PATH": "none"}
     assert run("venv/bin/python", "-c", names, **hide_the_systems) == "['Brolga']\n"
-    assert run("venv/bin/brolga", "run", "venv/bin/python", "-c", names) == "['Brolga']\n"
+    assert "Brolga" in run("venv/bin/brolga", "run", "clinfo", "-l")
     assert "Brolga drew" in run("venv/bin/python", EXAMPLES / "python/spectrogram.py", **hide_the_systems)
 
 

@@ -30,6 +30,10 @@ pub struct Settings {
     #[arg(value_parser = OsStringValueParser::new().try_map(gpu_profile))]
     as_gpu: Option<OsString>,
 
+    /// Whether to offer other vendors' GPUs too: auto, off, on, or the path of a vendor's library [default: auto]
+    #[arg(long, env = "BROLGA_OFFLOAD", value_name = "WHEN")]
+    offload: Option<OsString>,
+
     /// Print the reason for every OpenCL error code
     #[arg(long, env = "BROLGA_LOG", value_parser = clap::builder::BoolishValueParser::new())]
     log: bool,
@@ -52,6 +56,7 @@ impl Settings {
             ("BROLGA_THREADS", self.threads.map(|count| count.to_string().into())),
             ("BROLGA_CACHE", self.cache.clone()),
             ("BROLGA_AS_GPU", self.as_gpu.clone()),
+            ("BROLGA_OFFLOAD", self.offload.clone()),
             ("BROLGA_LOG", switch(self.log)),
             ("BROLGA_DUMP", self.dump.clone()),
             ("BROLGA_PERF", switch(self.perf)),
