@@ -103,7 +103,8 @@ pub fn clGetKernelArgInfo(
             _ => CL_KERNEL_ARG_ACCESS_NONE,
         }),
         CL_KERNEL_ARG_TYPE_NAME => reply.text(&param.type_name),
-        CL_KERNEL_ARG_TYPE_QUALIFIER => reply.value::<cl_kernel_arg_type_qualifier>(type_qualifiers(param)),
+        // `opencl-sys` makes this type too narrow.
+        CL_KERNEL_ARG_TYPE_QUALIFIER => reply.value::<cl_bitfield>(type_qualifiers(param).into()),
         CL_KERNEL_ARG_NAME => reply.text(&param.name),
         _ => Err(unknown_query(name, "kernel argument")),
     }
