@@ -1,4 +1,4 @@
-//! Living in someone else's process: its forks, signals, affinity, stacks and standard output.
+//! Living in someone else's process: its forks, signals, affinity and standard output.
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
@@ -6,10 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Once, OnceLock};
 use std::{io, ptr, thread};
 
-/// Enough for the largest kernel's spills, and for a callback that starts a managed runtime.
-const THREAD_STACK: usize = 16 << 20;
-/// A caller with less stack than this leaves kernels to the workers.
-const KERNEL_STACK: usize = 512 << 10;
+/// What C gives a thread, and so what a callback or a native kernel may expect.
+const THREAD_STACK: usize = 8 << 20;
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -87,27 +85,6 @@ pub fn spawn(name: &str, cpus: Vec<usize>, body: impl FnOnce() + Send + 'static)
 /// Starts a thread for the host's own code. A garbage collector may need signals to stop it.
 pub fn spawn_with_signals(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new().name(name.into()).stack_size(THREAD_STACK).spawn(body).map(drop)
-}
-
-/// Whether this thread has the stack to run a kernel.
-pub fn has_kernel_stack() -> bool {
-    thread_local!(static STACK_END: usize = stack_end());
-    let here = 0u8;
-    STACK_END.with(|&end| (&raw const here).addr().wrapping_sub(end) >= KERNEL_STACK)
-}
-
-/// 0 for the main thread, whose stack grows and is slow to ask about.
-fn stack_end() -> usize {
-    let (mut attributes, mut end, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only after `pthread_getattr_np` has initialised them.
-    unsafe {
-        let is_main = libc::gettid() == libc::getpid();
-        if !is_main && libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-            libc::pthread_attr_getstack(attributes.as_ptr(), &mut end, &mut size);
-            libc::pthread_attr_destroy(attributes.as_mut_ptr());
-        }
-    }
-    end.addr()
 }
 
 /// Writes through C's `stdout`, so that a kernel's output stays in order with the host's `printf`.

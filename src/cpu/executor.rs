@@ -70,7 +70,7 @@ impl Executor {
     }
 
     fn may_compute_here(&self) -> bool {
-        self.cpus.is_none() && process::has_kernel_stack()
+        self.cpus.is_none()
     }
 
     pub(crate) fn is_worth_running_here(&self, action: &Action) -> bool {
@@ -143,7 +143,7 @@ impl Executor {
         else {
             return;
         };
-        let kept = usize::from(board.guests == 0 && board.sleepers == 0 && self.cpus.is_none());
+        let kept = usize::from(board.guests == 0 && board.sleepers == 0 && self.may_compute_here());
         let job: fn(&Arc<Self>) = if taken + kept < self.seats {
             board.workers += 1;
             board.idle += 1;

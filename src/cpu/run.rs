@@ -34,7 +34,7 @@ pub struct Run {
 impl Run {
     pub fn new(event: Arc<Event>, action: Box<Action>, threads: usize) -> Self {
         let (tasks, threads) = (action.tasks(), threads as u64);
-        let worthwhile = action.cost().map_or(1, |cost| (tasks as f32 * LEAST_CLAIM_COST / cost) as u64);
+        let worthwhile = action.cost().map_or(1, |cost| (tasks as f32 * LEAST_CLAIM_COST / cost.max(1.0)) as u64);
         let least_claim = match threads {
             1 => tasks,
             _ => worthwhile.max(tasks / (threads * FINEST_SHARE)).max(1),

@@ -22,6 +22,9 @@ pub fn clCreateProgramWithSource(
                 length => counted(string.cast(), length)?,
             }
         };
+        source
+            .try_reserve(text.len())
+            .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot copy the source: {error}"))?;
         // A length from `sizeof` counts the NUL too.
         source.extend_from_slice(&text[..text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
     }
