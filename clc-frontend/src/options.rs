@@ -24,6 +24,8 @@ pub enum MacroOption {
 pub struct Options {
     /// `__OPENCL_C_VERSION__`: 100, 110, 120, 200, 300 or 310.
     pub version: u32,
+    /// Whether `-cl-std` was given.
+    pub version_is_chosen: bool,
     pub macros: Vec<MacroOption>,
     pub include_folders: Vec<PathBuf>,
     pub warnings: Warnings,
@@ -44,6 +46,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             version: 120,
+            version_is_chosen: false,
             macros: Vec::new(),
             include_folders: Vec::new(),
             warnings: Warnings::Show,
@@ -100,7 +103,9 @@ impl Options {
             "-cl-kernel-arg-info" => self.kernel_arg_info = true,
             "-cl-strict-aliasing" | "-O1" | "-O2" | "-O3" => {}
             _ if word.starts_with("-W") => {}
-            _ if word.starts_with("-cl-std=") => self.version = language_version(&word["-cl-std=".len()..])?,
+            _ if word.starts_with("-cl-std=") => {
+                (self.version, self.version_is_chosen) = (language_version(&word["-cl-std=".len()..])?, true);
+            }
             _ if set_shared(&mut self.math, word) => self.fast_relaxed_math |= word == "-cl-fast-relaxed-math",
             _ => return Err(format!("{word:?} is not a compiler option")),
         }

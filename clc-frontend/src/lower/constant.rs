@@ -1,0 +1,106 @@
+//! Constant expressions: those that lower to constants and have no effect.
+
+use clc_ir::{Binary, Function, Op, Value};
+use smallvec::SmallVec;
+
+use super::{Lowerer, References};
+use crate::ast::{ExprId, ExprKind, Unit, VarId};
+use crate::source::Span;
+use crate::symbol::Symbols;
+
+/// The initial contents of a variable.
+#[derive(Default)]
+pub struct Data {
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<(u64, VarId)>,
+}
+
+/// A number, to which the address of a variable may be added.
+type Word = (u64, Option<VarId>);
+
+impl Lowerer<'_> {
+    fn word(&self, mut value: Value) -> Option<Word> {
+        let mut offset = 0u64;
+        loop {
+            let inst = &self.builder.function[value];
+            match inst.op {
+                Op::Const(bits) => return Some((bits.wrapping_add(offset), None)),
+                Op::GlobalAddress(global) => {
+                    let var = self.references.globals[global];
+                    let is_fixed =
+                        matches!(self.unit.vars[var].ty.space, Some(clc_ir::Space::Global | clc_ir::Space::Constant));
+                    return is_fixed.then_some((offset, Some(var)));
+                }
+                Op::Binary(Binary::PtrAdd | Binary::Add) => offset = offset.wrapping_add(self.bits(inst.args[1])?),
+                _ => return None,
+            }
+            value = inst.args[0];
+        }
+    }
+
+    fn words(&mut self, expr: ExprId) -> Option<SmallVec<[Word; 4]>> {
+        if let ExprKind::Const(bits) = self.unit.exprs[expr].kind {
+            return Some(SmallVec::from_elem((bits, None), 1));
+        }
+        if self.unit.types.is_aggregate(self.unit.exprs[expr].ty) {
+            return None;
+        }
+        // A statement expression may hold a `break`.
+        let nowhere = *self.dead_block.get_or_insert_with(|| self.builder.function.add_block());
+        (self.breaks, self.continues) = (vec![nowhere], vec![nowhere]);
+        let start = self.builder.function[Function::ENTRY].insts.len();
+        let values = self.values(expr);
+        let function = &self.builder.function;
+        let has_effect = function[Function::ENTRY].insts[start..].iter().any(|&inst| function[inst].op.has_effect());
+        if has_effect || self.has_written || self.builder.block != Function::ENTRY {
+            return None;
+        }
+        values.iter().map(|&value| self.word(value)).collect()
+    }
+
+    fn write_data(&mut self, var: VarId, start: u64, data: &mut Data) -> Result<(), Span> {
+        let unit = self.unit;
+        for part in unit.vars[var].initializer.unwrap_or_default().of(&unit.parts) {
+            let expr = &unit.exprs[part.value];
+            let mut offset = start + part.offset;
+            if let ExprKind::Literal(literal) = expr.kind {
+                self.write_data(literal, offset, data)?;
+                continue;
+            }
+            let size = unit.types.held_as(expr.ty).0.size() as usize;
+            for (bits, target) in self.words(part.value).ok_or(expr.span)? {
+                let range = offset as usize..offset as usize + size;
+                if range.start < data.bytes.len() {
+                    data.relocations.retain(|&(at, _)| at + 8 <= offset || at >= range.end as u64);
+                }
+                data.bytes.resize(data.bytes.len().max(range.end), 0);
+                data.bytes[range].copy_from_slice(&bits.to_le_bytes()[..size]);
+                data.relocations.extend(target.map(|target| (offset, target)));
+                offset += size as u64;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn with_scratch<T>(unit: &Unit, symbols: &Symbols, work: impl FnOnce(&mut Lowerer<'_>) -> T) -> T {
+    work(&mut Lowerer::new(unit, symbols, None, &mut References::default(), Function::new("", &[], &[])))
+}
+
+/// The bits of each component, if they are all constants.
+pub fn evaluate(unit: &Unit, symbols: &Symbols, expr: ExprId) -> Option<SmallVec<[u64; 4]>> {
+    if let ExprKind::Const(bits) = unit.exprs[expr].kind {
+        return Some(SmallVec::from_elem(bits, 1));
+    }
+    let words = with_scratch(unit, symbols, |lowerer| lowerer.words(expr))?;
+    words.into_iter().map(|(bits, target)| target.is_none().then_some(bits)).collect()
+}
+
+/// The error is the place of a part that is not constant.
+pub fn data(unit: &Unit, symbols: &Symbols, var: VarId) -> Result<Data, Span> {
+    let mut data = Data::default();
+    if unit.vars[var].initializer.is_some() {
+        with_scratch(unit, symbols, |lowerer| lowerer.write_data(var, 0, &mut data))?;
+    }
+    Ok(data)
+}
