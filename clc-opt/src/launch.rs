@@ -25,20 +25,27 @@ pub enum KnownArg {
     Image(ImageFormat),
 }
 
-/// How far a tile may reach in one dimension of the range.
+/// How far a tile may reach in one dimension of the range. Both numbers are powers of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reach {
-    /// A power of two.
-    pub most: u8,
-    /// Whether `most` divides the global size, so that no tile is cut short.
-    pub divides: bool,
+    pub most: u32,
+    /// Divides the global size, so no tile up to this size is cut short.
+    pub whole: u32,
 }
 
 impl Reach {
-    const ONE: Self = Self { most: 1, divides: true };
+    const ONE: Self = Self { most: 1, whole: 1 };
 
-    fn of(size: u64, most: u64) -> Self {
-        Self { most: most as u8, divides: size.is_multiple_of(most) }
+    /// Keeps to a few values, so that launches share variants.
+    fn of(size: u64, dimension: usize) -> Self {
+        let widest = u64::from(WIDEST_TILE);
+        let most = match size {
+            _ if size.is_multiple_of(widest) || size >= 4 * widest => widest,
+            9.. => 16,
+            _ => size.next_power_of_two(),
+        };
+        let whole = [most, [1, 4][dimension]].into_iter().find(|&whole| whole <= most && size.is_multiple_of(whole));
+        Self { most: most as u32, whole: whole.unwrap_or(1) as u32 }
     }
 }
 
@@ -62,7 +69,7 @@ pub struct Variant {
 
 impl Default for Variant {
     fn default() -> Self {
-        let reach = [Reach { most: WIDEST_TILE as u8, divides: false }, Reach::ONE];
+        let reach = [Reach { most: WIDEST_TILE, whole: 1 }, Reach::ONE];
         Self { local_size: None, one_row: false, small: false, zero_offset: false, reach, args: Vec::new() }
     }
 }
@@ -80,8 +87,8 @@ impl Variant {
             // A tile inside one group has one group id.
             if let Some([width, ..]) = variant.local_size.filter(|size| size[0] % 16 == 0 && !size[0].is_power_of_two())
             {
-                variant.reach[0] =
-                    Reach::of(global[0], variant.reach[0].most.min(1 << width.trailing_zeros().min(7)).into());
+                let most = variant.reach[0].most.min(1 << width.trailing_zeros());
+                variant.reach[0] = Reach { most, whole: most };
             }
         }
         variant
@@ -94,20 +101,11 @@ impl Variant {
 }
 
 fn reach([width, height, depth]: [u64; 3]) -> [Reach; 2] {
-    let widest = u64::from(WIDEST_TILE);
-    let total = width.saturating_mul(height).saturating_mul(depth);
-    // So few work-items are there to occupy the cores, not the lanes.
-    if total < 32 {
-        return [Reach::ONE; 2];
-    }
-    let plenty = total >= 16 * widest;
-    let rows = if plenty && height.is_multiple_of(4) { Reach::of(height, 4) } else { Reach::ONE };
-    match width {
-        ..=8 if height >= 4 => [Reach::of(width, width.next_power_of_two()), Reach::of(height, 16)],
-        ..=2 => [Reach::ONE; 2],
-        _ if plenty && (width.is_multiple_of(widest) || width >= 4 * widest) => [Reach::of(width, widest), rows],
-        _ if plenty => [Reach::of(width, 16), rows],
-        _ => [Reach { most: 16, divides: false }, Reach::ONE],
+    match width.saturating_mul(height).saturating_mul(depth) {
+        // So few work-items are there to occupy the cores, not the lanes.
+        ..32 => [Reach::ONE; 2],
+        ..2048 if width > 8 => [Reach { most: 16, whole: 1 }, Reach::ONE],
+        _ => [Reach::of(width, 0), Reach::of(height, 1)],
     }
 }
 

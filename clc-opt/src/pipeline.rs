@@ -21,7 +21,7 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     let sub_groups = ops.any(|op| matches!(op, Op::Ballot | Op::SubGroupShuffle));
     let private_bytes = function.slots.values().fold(0u64, |sum, slot| sum.saturating_add(slot.size));
     let lanes = if private_bytes > VECTOR_PRIVATE_LIMIT && !sub_groups { 1 } else { unit.lanes.into() };
-    let grid = Grid::new(variant, crate::usage(module, kernel).cooperates, sub_groups, lanes);
+    let mut grid = Grid::new(variant, crate::usage(module, kernel).cooperates, sub_groups, lanes);
 
     let mut scratch = Scratch { used: vector::SPILL_BYTES };
     let (body, roots) = inputs::lower(function, &inputs::Source { module, kernel, variant, grid: &grid }, &mut scratch);
@@ -33,6 +33,8 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     let mut remarks = Vec::new();
     let stage = |region: regions::Region| {
         let prepared = Prepared::new(region.body);
+        grid = cost::direction(&prepared, &grid);
+        let prepared = prepared.with_walks_unrolled(&grid);
         let choice = cost::choose(&prepared, &grid, unit, &mut remarks);
         Stage { prepared, choice, next: region.next, returns: region.returns }
     };

@@ -1,16 +1,16 @@
-//! Moves pure instructions down into the one branch that uses them.
+//! Moves pure integer instructions down into the cold block that uses them.
 //!
 //! The vectoriser computes a vector of addresses for each access that it only guesses to be contiguous. This
 //! leaves that work to the path on which the guess fails. Keeps the CFG.
 
-use clc_ir::cfg::{Cfg, Loops};
+use clc_ir::cfg::Cfg;
 use clc_ir::{BlockId, Function, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 pub fn run(function: &mut Function) {
     let cfg = Cfg::new(function);
-    let loops = Loops::new(function, &cfg);
+
     // The deepest block that dominates every use seen so far.
     let mut needed_in = SecondaryMap::<Value, PackedOption<BlockId>>::with_capacity(function.values.len());
     let mut arrivals = SecondaryMap::<BlockId, Vec<Value>>::new();
@@ -28,12 +28,9 @@ pub fn run(function: &mut Function) {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         insts.reverse();
         insts.retain(|&value| {
-            let is_arm = |&to: &BlockId| {
-                let is_no_deeper = loops.innermost(to) == loops.innermost(block) || function[to].cold;
-                to != block
-                    && is_no_deeper
-                    && matches!(cfg.predecessors(to), &[from] if function[from].terminator.edges().len() > 1)
-            };
+            // Moving a chain of floats would only keep all its operands alive.
+            let is_arm =
+                |&to: &BlockId| function[to].cold && !function[block].cold && !function.ty(value).scalar.is_float();
             let home = needed_in[value].expand().filter(is_arm).unwrap_or(block);
             function[value].args.iter().for_each(|&used| note(&mut needed_in, function, used, home));
             if home != block {

@@ -35,7 +35,7 @@ impl Grid {
             size => Space::Linear(size.map(|size| size.iter().product())),
         };
         let room = match space {
-            Space::Range([x, y]) => [x.most.into(), y.most.into(), 1],
+            Space::Range([x, y]) => [x.most, y.most, 1],
             Space::Group(size) => size.map(u32::next_power_of_two),
             Space::Linear(_) => [lanes, 1, 1],
         };
@@ -50,6 +50,17 @@ impl Grid {
         };
         let item_type = if cooperates || variant.small { Type::I32 } else { Type::I64 };
         Self { space, vector, item_type, sub_groups }
+    }
+
+    /// The same range with vectors along dimension 1, if it is tall enough.
+    pub fn upright(&self) -> Option<Self> {
+        let fits = matches!(self.space, Space::Range([_, y]) if y.most >= self.lanes()) && self.vector[0] > 1;
+        fits.then_some(Self { vector: [1, self.lanes(), 1], ..*self })
+    }
+
+    /// The dimension that neighbouring lanes differ in.
+    pub fn along(&self) -> usize {
+        usize::from(self.vector[0] == 1 && self.vector[1] > 1)
     }
 
     pub fn lanes(&self) -> u32 {
@@ -79,7 +90,10 @@ impl Grid {
     /// The most vectors that can run side by side in each dimension.
     pub fn room(&self) -> [u32; 3] {
         let most = match self.space {
-            Space::Range([x, y]) => [x.most.into(), y.most.into(), 1],
+            // Rows side by side are not worth a mask.
+            Space::Range([x, y]) if self.vector[1] == 1 => [x.most, y.whole, 1],
+            Space::Range([x, y]) if self.vector[0] == 1 => [x.whole, y.most, 1],
+            Space::Range([x, y]) => [x.most, y.most, 1],
             Space::Linear(None) => [2 * self.vector[0], 1, 1],
             _ => self.padded().map(|size| 1 << size.trailing_zeros()),
         };

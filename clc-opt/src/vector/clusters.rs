@@ -70,7 +70,18 @@ pub enum Role<'a> {
     Alone,
     /// Stands for these, which are in order of offset.
     Leader(&'a [Value]),
-    Follower,
+    /// One of this many.
+    Follower(usize),
+}
+
+impl Role<'_> {
+    pub fn fields(&self) -> usize {
+        match *self {
+            Self::Alone => 1,
+            Self::Leader(members) => members.len(),
+            Self::Follower(count) => count,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -149,7 +160,7 @@ impl Clusters {
     pub fn role(&self, value: Value) -> Role<'_> {
         match self.numbers.get(&value) {
             Some(&number) if self.leaders[number] == value => Role::Leader(&self.members[number]),
-            Some(_) => Role::Follower,
+            Some(&number) => Role::Follower(self.members[number].len()),
             None => Role::Alone,
         }
     }

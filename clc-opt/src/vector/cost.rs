@@ -9,6 +9,7 @@ use super::Prepared;
 use super::analysis::Analysis;
 use super::clusters::{Clusters, Role, Site};
 use super::lanes::MOST_LANES;
+use super::memory::RECORD_FIELDS;
 use super::order::Position;
 use super::shape::Trust;
 use super::tile::{MOST_ROWS, Tile};
@@ -44,7 +45,7 @@ pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut 
     let mut tile =
         Tile::new(grid, [if grid.sub_groups { clc_ir::abi::SUB_GROUP_SIZE / grid.lanes() } else { 1 }, 1, 1]);
     let mut analysis = prepared.analyse(grid, &tile);
-    let survey = Survey::new(prepared, &analysis, &tile);
+    let survey = Survey::new(prepared, &analysis, &tile, grid);
     let useful = grid.size().map_or(1.0, |size| size.iter().product::<u32>() as f32 / grid.homes(0) as f32);
     let cycles = survey.cycles / (useful * tile.lanes as f32);
     if !grid.sub_groups {
@@ -60,13 +61,25 @@ pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut 
     Choice { tile, analysis, cycles: (!has_loop).then_some(cycles) }
 }
 
+/// Turns the vectors of a range to run along dimension 1 if memory is laid out that way.
+pub fn direction(prepared: &Prepared, grid: &Grid) -> Grid {
+    let Some(upright) = grid.upright() else { return *grid };
+    let survey = |grid: &Grid| {
+        let tile = Tile::new(grid, [1; 3]);
+        Survey::new(prepared, &prepared.analyse(grid, &tile), &tile, grid)
+    };
+    let flat = survey(grid);
+    if flat.scatters && survey(&upright).cycles < 0.8 * flat.cycles { upright } else { *grid }
+}
+
 /// Lays up to `parts` vectors side by side.
 fn spread(grid: &Grid, parts: u32, rows_first: bool) -> [u32; 3] {
     let room = grid.room();
     let rows_each = if grid.vector[0] >= 4 { grid.lanes() / grid.vector[0] } else { 1 };
     let mut left = parts.min(WIDEST_TILE / grid.lanes()).min(MOST_ROWS as u32 / rows_each);
     let mut spread = [1; 3];
-    for d in if rows_first { [1, 0, 2] } else { [0, 1, 2] } {
+    let along = grid.along();
+    for d in if rows_first { [1 - along, along, 2] } else { [along, 1 - along, 2] } {
         spread[d] = room[d].min(left);
         left /= spread[d];
     }
@@ -128,17 +141,19 @@ struct Survey {
     /// Instructions that each further vector adds.
     vector_insts: usize,
     takes_lanes_singly: bool,
+    /// Some access is not contiguous.
+    scatters: bool,
     /// A loop reads what other rows of the grid read too.
     shares_across_rows: bool,
 }
 
 impl Survey {
-    fn new(prepared: &Prepared, analysis: &Analysis, tile: &Tile) -> Self {
+    fn new(prepared: &Prepared, analysis: &Analysis, tile: &Tile, grid: &Grid) -> Self {
         let (function, lanes) = (&prepared.body.function, tile.lanes as f32);
         let mut survey = Self::default();
         let mut follows_row = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
         for (value, parameter) in prepared.body.parameters.iter(function) {
-            follows_row[value] = parameter.input == crate::item::Input::Item(1);
+            follows_row[value] = parameter.input == crate::item::Input::Item(1 - grid.along() as u8);
         }
         for (position, block) in prepared.order.iter() {
             let clusters = Clusters::new(function, block, analysis, tile);
@@ -156,6 +171,7 @@ impl Survey {
                     (_, Some(site)) => {
                         let is_looped = prepared.order.node(position).depth > 0;
                         survey.shares_across_rows |= is_looped && site.stored.is_none() && !follows_row[value];
+                        survey.scatters |= !site.is_plain(analysis, tile) || site.shape(analysis).trust > Trust::Likely;
                         access_cost(&site, clusters.role(value), analysis, tile, halves)
                     }
                     (Op::Atomic(..) | Op::Service(_), _) => {
@@ -203,7 +219,11 @@ impl Survey {
 /// Cycles and instructions.
 fn access_cost(site: &Site, role: Role<'_>, analysis: &Analysis, tile: &Tile, halves: f32) -> (f32, usize) {
     let shape = site.shape(analysis);
-    let shared = if matches!(role, Role::Follower | Role::Leader([_, _, ..])) { 0.6 } else { 1.0 };
+    let shared = match role.fields() {
+        1 => 1.0,
+        fields if fields < RECORD_FIELDS => 0.6,
+        fields => 0.1 + 0.8 / fields as f32,
+    };
     let scattered = tile.lanes as f32 * shared * if site.stored.is_some() { 1.2 } else { 0.8 };
     let reach =
         analysis.patterns.get(shape.pattern)[..tile.lanes].iter().map(|lane| lane.unsigned_abs()).max().unwrap_or(0);

@@ -68,7 +68,7 @@ impl Emitter<'_> {
             let inst = &self.function[value];
             self.b.location = inst.location;
             match (inst.op, clusters.role(value)) {
-                (_, Role::Follower) => {}
+                (_, Role::Follower(_)) => {}
                 (Op::Load(_), Role::Leader(members)) => self.load(members),
                 (Op::Store(_), Role::Leader(members)) => self.store(members),
                 (Op::Load(_), _) => self.load(&[value]),

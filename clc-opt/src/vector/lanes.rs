@@ -147,6 +147,15 @@ impl Emitter<'_> {
         )
     }
 
+    /// Each lane of a value, as a scalar.
+    pub(super) fn lane_values(&mut self, value: Value) -> Parts {
+        let (scratch, lanes, ty) = (self.entry.scratch, self.tile.lanes, self.function.ty(value));
+        for (part, vector) in self.vectors(value).into_iter().enumerate() {
+            self.b.store(spill_access(0, ty.scalar, part * lanes), scratch, vector);
+        }
+        (0..self.tile.width()).map(|lane| self.b.load(spill_access(0, ty.scalar, lane), ty, scratch)).collect()
+    }
+
     fn mask_bits(&mut self, masks: &[Value]) -> Value {
         let mut all = self.b.constant(Type::I64, 0);
         for (part, &mask) in masks.iter().enumerate() {

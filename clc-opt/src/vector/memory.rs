@@ -17,6 +17,15 @@ pub struct Starts {
     pub index: Parts,
 }
 
+/// With this many fields, it is quicker to move each lane's together than to gather each field.
+pub const RECORD_FIELDS: usize = 3;
+
+/// How far back a guess is traced to those that it derives from.
+const GUESS_DEPTH: u32 = 6;
+
+/// For each part, its windows, or `None` where one plain access for each field does.
+type Plans = SmallVec<[Option<Windows>; 4]>;
+
 /// For each field, its vectors.
 type Loaded = SmallVec<[Parts; 4]>;
 
@@ -60,21 +69,27 @@ impl Emitter<'_> {
     /// Loads the fields, or stores their parts.
     fn transfer(&mut self, site: &Site, fields: &Fields) -> Loaded {
         let shape = site.shape(self.analysis);
-        let Some(plans) = self.plan(site, fields) else {
-            self.remark(if site.stored.is_some() {
+        let is_record = fields.len() >= RECORD_FIELDS && site.root.is_none_or(|root| self.shape(root).is_uniform());
+        let planned = self.plan(site, fields).filter(|_| !(is_record && shape.trust == Trust::Possible));
+        let by_lane = planned.is_none();
+        let Some(plans) = planned.or_else(|| is_record.then(|| self.plan_by_lane(fields)).flatten()) else {
+            let is_store = site.stored.is_some();
+            self.remark(if is_store {
                 "scatter: the addresses follow no pattern"
             } else {
                 "gather: the addresses follow no pattern"
             });
             return self.scattered(site, fields);
         };
-        let (mut holds, starts) = if shape.is_exact() {
-            (self.b.constant(Type::BOOL, 1), self.exact_starts(site))
-        } else {
-            self.guessed_starts(site)
+        let mut holds = self.b.constant(Type::BOOL, 1);
+        let places = match by_lane {
+            true => self.lane_values(site.place),
+            false if shape.is_exact() => self.scalars(site.place, false),
+            false => self.guessed_rows(site.place, &mut holds, GUESS_DEPTH),
         };
+        let starts = self.starts(site, places);
         let mut mask = self.mask.clone();
-        if plans.iter().flatten().any(|plan| plan.repeats_elements || !self.entry.cheap_masks) {
+        if plans.iter().flatten().any(|plan| by_lane || plan.repeats_elements || !self.entry.cheap_masks) {
             let all = self.all(&mask);
             holds = self.and(holds, all);
             mask.fill(self.b.constant(self.wide(Scalar::Bool), 1));
@@ -96,7 +111,7 @@ impl Emitter<'_> {
             return direct(self);
         }
         let [likely, unlikely, join] = [(); 3].map(|()| self.b.function.add_block());
-        self.b.function.blocks[unlikely].cold = shape.trust != Trust::Possible;
+        self.b.function.blocks[unlikely].cold = by_lane || shape.trust != Trust::Possible;
         self.b.branch(holds, likely, unlikely);
         self.b.block = likely;
         let mut loaded = direct(self);
@@ -112,18 +127,24 @@ impl Emitter<'_> {
         loaded
     }
 
-    /// For each part, its windows, or `None` where one plain access for each field does.
-    fn plan(&self, site: &Site, fields: &Fields) -> Option<SmallVec<[Option<Windows>; 4]>> {
+    fn plan(&self, site: &Site, fields: &Fields) -> Option<Plans> {
         let (shape, size) = (site.shape(self.analysis), i64::from(fields[0].size()));
         let pattern = self.analysis.patterns.get(shape.pattern);
         if shape.trust == Trust::None || pattern.iter().any(|lane| lane.unsigned_abs() >= NEAR) {
             return None;
         }
+        let row = if shape.by_row { self.tile.row } else { self.tile.width() };
         let part = |part| match site.stride(self.analysis, self.tile, part) {
             Some(stride) if stride == size || (stride == 0 && site.stored.is_none()) => Some(None),
-            _ => Windows::new(self.tile, part, shape.by_row, &pattern, fields).map(Some),
+            _ => Windows::new(self.tile, part, row, &pattern, fields).map(Some),
         };
         (0..self.tile.parts).map(part).collect()
+    }
+
+    /// One window for each lane.
+    fn plan_by_lane(&self, fields: &Fields) -> Option<Plans> {
+        let flat = self.analysis.patterns.get(Pattern::FLAT);
+        (0..self.tile.parts).map(|part| Windows::new(self.tile, part, 1, &flat, fields).map(Some)).collect()
     }
 
     fn plain(&mut self, site: &Site, field: &Field, starts: &Starts, part: usize, mask: Value) -> Option<Value> {
@@ -176,14 +197,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Also returns whether the guess holds in every active lane.
-    fn guessed_starts(&mut self, site: &Site) -> (Value, Starts) {
-        let mut holds = self.b.constant(Type::BOOL, 1);
-        let places = self.guessed_rows(site.place, &mut holds, 6);
-        (holds, self.starts(site, places))
-    }
-
-    /// Tests the guesses that a value derives from, rather than the value, since many addresses share those.
+    /// The first lane of each row, given that `holds` is true. Tests the guesses that a value derives from rather
+    /// than the value, since many addresses share those.
     fn guessed_rows(&mut self, value: Value, holds: &mut Value, depth: u32) -> Parts {
         let (inst, shape) = (&self.function[value], self.shape(value));
         if shape.is_exact() {

@@ -14,6 +14,7 @@ mod pressure;
 mod shape;
 pub mod tile;
 mod transfer;
+mod walks;
 mod windows;
 
 use clc_ir::{Binary, Convert, Function, Op, Value};
@@ -39,6 +40,20 @@ pub struct Prepared {
 impl Prepared {
     pub fn new(mut body: Body) -> Self {
         fold_addresses(&mut body.function);
+        Self::ordered(body)
+    }
+
+    /// Unrolls the loops that would gain from it.
+    pub fn with_walks_unrolled(mut self, grid: &Grid) -> Self {
+        if grid.lanes() == 1 || self.order.nodes.iter().all(|node| node.depth == 0) {
+            return self;
+        }
+        let tile = Tile::new(grid, [1; 3]);
+        let analysis = self.analyse(grid, &tile);
+        if walks::unroll(&mut self, &analysis, &tile) { Self::ordered(self.body) } else { self }
+    }
+
+    fn ordered(mut body: Body) -> Self {
         let order = Order::new(&mut body.function);
         drop_unused(&mut body.function, &order);
         Self { bounds: Bounds::new(&body, &order.blocks), body, order }

@@ -31,14 +31,15 @@ pub struct Windows {
 
 impl Windows {
     /// `None` if the elements are too sparse to gain from it.
-    pub fn new(tile: &Tile, part: usize, by_row: bool, pattern: &[i64], fields: &Fields) -> Option<Self> {
+    /// Each run of `row` lanes is measured from a start of its own.
+    pub fn new(tile: &Tile, part: usize, row: usize, pattern: &[i64], fields: &Fields) -> Option<Self> {
         let (lanes, size) = (tile.lanes, i64::from(fields[0].size()));
         let mut touches = Vec::with_capacity(lanes * fields.len());
         for (number, field) in fields.iter().enumerate() {
             let offset = i64::from(field.access.offset) - i64::from(fields[0].access.offset);
             for lane in 0..lanes {
                 let item = part * lanes + lane;
-                touches.push((if by_row { item / tile.row } else { 0 }, pattern[item] + offset, lane, number));
+                touches.push((item / row, pattern[item] + offset, lane, number));
             }
         }
         touches.sort_unstable();
