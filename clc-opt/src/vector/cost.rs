@@ -63,7 +63,7 @@ pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut 
 
 /// Turns the vectors of a range to run along dimension 1 if memory is laid out that way.
 pub fn direction(prepared: &Prepared, grid: &Grid) -> Grid {
-    let Some(upright) = grid.upright() else { return *grid };
+    let Some(upright) = grid.upright().filter(|_| !may_wait(prepared)) else { return *grid };
     let survey = |grid: &Grid| {
         let tile = Tile::new(grid, [1; 3]);
         Survey::new(prepared, &prepared.analyse(grid, &tile), &tile, grid)
