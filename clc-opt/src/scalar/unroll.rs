@@ -190,6 +190,7 @@ fn count_trips(function: &Function, cfg: &Cfg, loops: &Loops, id: LoopId, limit:
     let exits = loops.blocks(id).iter().flat_map(|&block| function[block].terminator.successors());
     let mut leaves_once = exits.filter(|&to| !loops.contains(id, to)).count() == 1;
     for back_edges in 0..=limit {
+        let mut may_end = false;
         for &(test, leaves) in &tests {
             match counters.evaluate(test, &mut { Counters::FUEL }) {
                 Some(outcome) if outcome == u64::from(leaves) => {
@@ -198,14 +199,17 @@ fn count_trips(function: &Function, cfg: &Cfg, loops: &Loops, id: LoopId, limit:
                     let count = back_edges + usize::from(tests_last);
                     return (count <= limit).then_some(Trips { count, leaves_once });
                 }
-                Some(_) => {}
-                None => leaves_once = false,
+                Some(_) => may_end = true,
+                None => {
+                    leaves_once = false;
+                    may_end |= matches!(function[test].op, Op::Binary(Binary::And | Binary::Or));
+                }
             }
         }
         let step =
             |&(index, _): &(usize, u64)| Some((index, counters.evaluate(back.args[index], &mut { Counters::FUEL })?));
         counters.values = counters.values.iter().filter_map(step).collect();
-        if counters.values.is_empty() {
+        if counters.values.is_empty() || !may_end {
             break;
         }
     }

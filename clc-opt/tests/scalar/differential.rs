@@ -24,9 +24,9 @@ kernel "entry" fn2 {
     "buffer" "int*" buffer global
 }"#;
 
-/// `BROLGA_TEST_SEEDS` asks for a longer run.
+/// `TEST_SEEDS` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("BROLGA_TEST_SEEDS").map_or(300, |count| count.parse().unwrap())
+    0..std::env::var("TEST_SEEDS").map_or(300, |count| count.parse().unwrap())
 }
 
 /// Small and large numbers, so that comparisons go both ways.
