@@ -20,7 +20,7 @@ BUILT := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VENV := target/venv
 BUILD_PACKAGES := gcc libc6-dev
 RUN_PACKAGES := ocl-icd-libopencl1
-TEST_PACKAGES := $(RUN_PACKAGES) clinfo ocl-icd-opencl-dev libclfft-dev clfft-client python3-gpyfft mono-mcs \
+TEST_PACKAGES := $(RUN_PACKAGES) clinfo gdb ocl-icd-opencl-dev libclfft-dev clfft-client python3-gpyfft mono-mcs \
 	mono-runtime libopenmpi-dev openmpi-bin
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)

@@ -1,6 +1,7 @@
 //! The brolga command.
 
 mod check;
+mod compile;
 mod doctor;
 mod help;
 mod info;
@@ -33,6 +34,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
+    Compile(compile::Args),
     Info(info::Args),
     Doctor(doctor::Args),
     /// Register the driver, so that programs find it without `brolga run`
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
     settings::drop_empty_variables();
     let result = match Cli::parse().command {
         Command::Run(args) => run::main(*args),
+        Command::Compile(args) => compile::main(args),
         Command::Info(args) => info::main(args),
         Command::Doctor(args) => doctor::main(args),
         Command::Install(args) => install::install(args),
