@@ -38,13 +38,11 @@ impl Engine {
     fn named(name: &str) -> Self {
         let engines = || Target::available().map(Self::Native).chain([Self::Interpreter]);
         let best = Self::Native(Target::best());
-        engines().find(|engine| engine.name() == if name.is_empty() { "interpreter" } else { name }).unwrap_or_else(
-            || {
-                let choices = engines().map(Self::name).collect::<Vec<_>>().join(", ");
-                warn(format_args!("BROLGA_TARGET is {name:?}, but this CPU has: {choices}; using {}", best.name()));
-                best
-            },
-        )
+        engines().find(|engine| name.is_empty() || engine.name() == name).unwrap_or_else(|| {
+            let choices = engines().map(Self::name).collect::<Vec<_>>().join(", ");
+            warn(format_args!("BROLGA_TARGET is {name:?}, but this CPU has: {choices}; using {}", best.name()));
+            best
+        })
     }
 }
 

@@ -6,7 +6,6 @@ const SAMPLE: &str = include_str!("ir/sample.ir");
 
 fn programs(text: &str) -> impl Iterator<Item = Program> {
     Target::available()
-        .take(0)
         .map(Engine::Native)
         .chain([Engine::Interpreter])
         .map(|engine| Program::new(Compiled::for_engine(text.parse().unwrap(), engine).unwrap()).unwrap())

@@ -97,7 +97,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
         };
         kernel_found |= module.kernels.iter().any(|kernel| args.selects(kernel));
         match print(&args, module) {
-            Err(error) if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => break,
+            Err(error)
+                if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            {
+                break;
+            }
             outcome => outcome.map_err(|error| format!("{}: {error}", path.display()))?,
         }
     }
@@ -109,7 +113,11 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 /// Prints the diagnostics.
 fn build(path: &Path, options: &Options) -> Option<Module> {
-    let name = if path == "-" { "stdin".into() } else { path.to_string_lossy().replace(|c: char| c == '"' || c.is_control(), "?") };
+    let name = if path == "-" {
+        "stdin".into()
+    } else {
+        path.to_string_lossy().replace(|c: char| c == '"' || c.is_control(), "?")
+    };
     let text = read(path).inspect_err(|error| eprintln!("{name}: error: {error}")).ok()?;
     let mut options = options.clone();
     options.include_folders.extend(path.parent().map(Path::to_owned));
@@ -164,7 +172,13 @@ impl Args {
     }
 }
 
-fn summarise(out: &mut impl Write, program: &Program, kernel: &Kernel, range: &Range, report: &Report) -> io::Result<()> {
+fn summarise(
+    out: &mut impl Write,
+    program: &Program,
+    kernel: &Kernel,
+    range: &Range,
+    report: &Report,
+) -> io::Result<()> {
     let Report { target, width, statistics, .. } = report;
     let ([x, y, z], name) = (range.local, &kernel.info().name);
     write!(out, "{name}: {width} lanes on {target} in groups of {x}x{y}x{z}, {} bytes of code", statistics.bytes)?;

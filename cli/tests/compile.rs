@@ -21,7 +21,8 @@ fn compile(args: &[&str]) -> (i32, String, String) {
     ] {
         fs::write(folder.path().join(name), text).unwrap();
     }
-    let output = Command::new(env!("CARGO_BIN_EXE_brolga")).arg("compile").args(args).current_dir(&folder).output().unwrap();
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_brolga")).arg("compile").args(args).current_dir(&folder).output().unwrap();
     let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), out, errors)
 }
@@ -31,7 +32,10 @@ fn the_report_names_each_kernel_and_locates_a_gather() {
     let (status, report, errors) = compile(&["my kernels/good.cl"]);
     assert_eq!((status, errors.as_str()), (0, ""));
     assert!(report.starts_with("scale: ") && report.contains("\nlook_up: "), "{report}");
-    assert!(report.lines().any(|line| line.starts_with("my kernels/good.cl:4:") && line.contains("gather")), "{report}");
+    assert!(
+        report.lines().any(|line| line.starts_with("my kernels/good.cl:4:") && line.contains("gather")),
+        "{report}"
+    );
 }
 
 #[test]

@@ -1,0 +1,430 @@
+//! Makes a kernel and a launch from a seed. The kernel has no race and no unspecified result.
+//!
+//! Inputs are only read. A work-item touches only its own slots of an output. What it may do with an
+//! array that its group shares depends on the [`Phase`], which changes only at barriers. Each seed
+//! enables its own few features, so that simple kernels are as common as tangled ones.
+
+mod expressions;
+mod statements;
+mod types;
+
+use clc_jit::Range;
+use fastrand::Rng;
+
+use crate::shrink::mark;
+pub use types::Type;
+use types::{FLOAT, INT, UINT};
+
+pub struct Case {
+    /// The source, marked for shrinking.
+    pub marked: String,
+    pub options: &'static str,
+    pub range: Range,
+    pub null_local_size: bool,
+    /// Whether the compiler is told the sizes of the buffers.
+    pub sizes_known: bool,
+    pub args: Vec<Argument>,
+}
+
+pub enum Argument {
+    Value(Vec<u8>),
+    Buffer { name: String, ty: Type, bytes: Vec<u8> },
+    Local(u64),
+}
+
+/// The most work-items in a group.
+const GROUP_LIMIT: usize = 256;
+/// Of the private array, and of the array in the struct.
+const ARRAY_LENGTH: usize = 5;
+/// Each has its own few of `counters`, so that their order does not matter.
+const ATOMICS: [&str; 6] = ["add", "min", "max", "or", "and", "xor"];
+const COUNTERS_EACH: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Features {
+    branches: bool,
+    loops: bool,
+    jumps: bool,
+    gotos: bool,
+    returns: bool,
+    group_ids: bool,
+    barriers: bool,
+    sub_groups: bool,
+    aggregates: bool,
+    atomics: bool,
+    builtins: bool,
+    gathers: bool,
+}
+
+#[derive(Clone)]
+struct Variable {
+    name: String,
+    ty: Type,
+    /// It has one value in the whole group.
+    uniform: bool,
+    assignable: bool,
+}
+
+/// An array, and how a work-item's index and one of its `slots` become an element's: `@` and `#` stand for them.
+#[derive(Clone)]
+struct Array {
+    name: String,
+    ty: Type,
+    layout: &'static str,
+    slots: usize,
+}
+
+impl Array {
+    fn element(&self, item: &str, slot: &str) -> String {
+        format!("{}[{}]", self.name, self.layout.replace('@', item).replace('#', slot))
+    }
+}
+
+/// What work-items may do with a shared array between two barriers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    /// Read and write their own element.
+    Own,
+    /// Read any.
+    Read,
+    /// Apply this atomic operation to any.
+    Update(&'static str),
+}
+
+/// Where a statement stands.
+#[derive(Clone)]
+struct Scope {
+    variables: Vec<Variable>,
+    /// Every work-item of the group that has not returned comes here together.
+    uniform: bool,
+    /// For each shared array; empty in a function that may not touch them.
+    phases: Vec<Phase>,
+    /// Statements that leave, each with whether only the whole group may take it.
+    jumps: Vec<(String, bool)>,
+    depth: u32,
+    /// How often it may run.
+    repeats: u32,
+}
+
+struct Helper {
+    name: String,
+    ty: Type,
+    has_barriers: bool,
+}
+
+struct Generator {
+    rng: Rng,
+    features: Features,
+    palette: Vec<Type>,
+    inputs: Vec<Array>,
+    outputs: Vec<Array>,
+    shared: Vec<Array>,
+    helpers: Vec<Helper>,
+    /// The type of the elements of the private array.
+    array_type: Type,
+    /// What every function is passed, as declarations.
+    parameters: Vec<String>,
+    args: Vec<Argument>,
+    statements_left: u32,
+    next_name: u32,
+}
+
+pub fn case(seed: u64) -> Case {
+    let mut g = Generator::new(seed);
+    let (range, null_local_size) = g.range();
+    let is_uniform = (0..3).all(|d| range.global[d].is_multiple_of(range.local[d]));
+    let options = if is_uniform && !g.features.sub_groups && g.rng.bool() { "-w" } else { "-w -cl-std=CL3.0" };
+    let (locals, start) = g.memory(&range, null_local_size);
+    let ids = g.ids(&range);
+
+    let table: Vec<_> = (0..8).map(|_| INT.literal(&mut g.rng)).collect();
+    let mut marked = mark("", "", &format!("constant int table[8] = {{ {} }};\n", table.join(", ")));
+    let record = format!("typedef struct {{ char c; {} a[{ARRAY_LENGTH}]; float f; }} Record;\n", g.array_type);
+    marked += &mark("", "", &record);
+    for _ in 0..g.pick(&[0, 0, 1, 2]) {
+        marked += &g.helper(&ids);
+    }
+    if is_uniform && !null_local_size && g.one_in(8) {
+        let [x, y, z] = range.local;
+        marked += &mark("", "", &format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))\n"));
+    }
+    let parameters = g.parameters[..g.args.len()].join(", ");
+    marked += &format!("kernel void test({parameters}) {{\n{ids}{locals}{start}{}}}\n", g.kernel_body());
+    Case { marked, options, range, null_local_size, sizes_known: !g.one_in(6), args: g.args }
+}
+
+impl Generator {
+    fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let mut percent = |chance| rng.u8(..100) < chance;
+        let barriers = percent(45);
+        let sub_groups = barriers && percent(20);
+        let features = Features {
+            branches: percent(85),
+            loops: percent(70),
+            jumps: percent(60),
+            gotos: percent(20),
+            returns: percent(35) && !sub_groups,
+            group_ids: barriers || percent(30),
+            barriers,
+            sub_groups,
+            aggregates: percent(35),
+            atomics: percent(25),
+            builtins: percent(50),
+            gathers: percent(70),
+        };
+        let mut palette = vec![INT, UINT];
+        for (chance, names) in [
+            (60, &["float"][..]),
+            (25, &["double"]),
+            (30, &["long", "ulong"]),
+            (25, &["char", "uchar"]),
+            (20, &["short", "ushort"]),
+        ] {
+            palette.extend(percent(chance).then_some(names).into_iter().flatten().map(|&name| Type::scalar(name)));
+        }
+        let array_type = palette[rng.usize(..palette.len())];
+        for _ in 0..[0, 0, 0, 1, 2][rng.usize(..5)] {
+            palette.push(palette[rng.usize(..palette.len())].with_width([2, 2, 3, 4, 4, 4, 8, 16][rng.usize(..8)]));
+        }
+        let (inputs, outputs, shared, helpers, parameters, args) = Default::default();
+        Self {
+            rng,
+            features,
+            palette,
+            inputs,
+            outputs,
+            shared,
+            helpers,
+            array_type,
+            parameters,
+            args,
+            statements_left: 0,
+            next_name: 0,
+        }
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())].clone()
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.rng.u32(..count) == 0
+    }
+
+    fn any_type(&mut self) -> Type {
+        self.palette[self.rng.usize(..self.palette.len())]
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.next_name += 1;
+        format!("{prefix}{}", self.next_name)
+    }
+
+    fn range(&mut self) -> (Range, bool) {
+        let work_dim = self.pick(&[1, 1, 1, 2, 2, 3]);
+        let null = self.one_in(4);
+        loop {
+            let mut range = Range { work_dim, offset: [0; 3], global: [1; 3], local: [1; 3] };
+            let (ragged, shifted) = (self.one_in(6), self.one_in(4));
+            for d in 0..work_dim as usize {
+                let sizes: &[u64] = if d == 0 {
+                    &[1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 32, 48, 64, 64, 70, 128]
+                } else {
+                    &[1, 2, 2, 3, 4, 4, 8, 16]
+                };
+                range.local[d] = self.pick(sizes);
+                range.global[d] = range.local[d] * self.pick(&[1, 1, 2, 2, 3, 4, 9])
+                    + if ragged { self.rng.u64(..range.local[d]) } else { 0 };
+                range.offset[d] =
+                    if shifted { self.pick(&[0, 1, 7, 64, 1000, (1 << 31) - 5, (1 << 32) - 3]) } else { 0 };
+            }
+            if range.global.iter().product::<u64>() <= GROUP_LIMIT as u64 {
+                return (range, null);
+            }
+        }
+    }
+
+    fn value(&mut self, ty: Type, name: &str, bits: u64) {
+        self.parameters.push(format!("{ty} {name}"));
+        self.args.push(Argument::Value(bits.to_le_bytes()[..ty.bytes()].to_vec()));
+    }
+
+    fn buffer(&mut self, qualifiers: &str, ty: Type, name: &str, length: usize) {
+        let restrict = if self.one_in(4) { "restrict " } else { "" };
+        self.parameters.push(format!("{qualifiers} {ty} *{restrict}{name}"));
+        let elements = (0..length * ty.bytes() / ty.element_bytes()).map(|_| ty.random_bits(&mut self.rng));
+        let bytes = elements.flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.element_bytes())).collect();
+        self.args.push(Argument::Buffer { name: name.into(), ty, bytes });
+    }
+
+    /// Makes the arguments. Gives the kernel's declarations of shared arrays, and the code that fills them.
+    fn memory(&mut self, range: &Range, null_local_size: bool) -> (String, String) {
+        let items = range.global.iter().product::<u64>() as usize;
+        let [limit, small, ratio] =
+            [self.rng.u64(..=items as u64), self.rng.u64(..6), FLOAT.random_bits(&mut self.rng)];
+        for (ty, name, bits) in
+            [(INT, "n", items as u64), (INT, "limit", limit), (UINT, "small", small), (FLOAT, "ratio", ratio)]
+        {
+            self.value(ty, name, bits);
+        }
+        for _ in 0..self.rng.u32(1..4) {
+            let input =
+                Array { name: self.name("in"), ty: self.any_type(), layout: "@", slots: self.pick(&[1, 1, 2, 3, 4]) };
+            let qualifiers = self.pick(&["const global", "global", "constant"]);
+            self.buffer(qualifiers, input.ty, &input.name, items * input.slots);
+            self.inputs.push(input);
+        }
+        for _ in 0..self.rng.u32(1..5) {
+            let layouts = [
+                ("@", 1),
+                ("n - 1 - @", 1),
+                ("# * n + @", 3),
+                ("# * n + @", 2),
+                ("@ * 2 + #", 2),
+                ("@ * 3 + #", 3),
+                ("4 * @ + #", 4),
+                ("@ * 8 + #", 8),
+            ];
+            let (layout, slots) = self.pick(&layouts);
+            let output = Array { name: self.name("out"), ty: self.any_type(), layout, slots };
+            self.buffer("global", output.ty, &output.name, items * slots);
+            self.outputs.push(output);
+        }
+        if self.features.atomics {
+            let ty = self.pick(&[INT, UINT]);
+            self.buffer("volatile global", ty, "counters", ATOMICS.len() * COUNTERS_EACH);
+            self.buffer("global", UINT, "tickets", items);
+        }
+        let (mut locals, mut declared, mut start) = (String::new(), Vec::new(), String::new());
+        for _ in 0..if self.features.barriers { self.rng.u32(..3) + 1 } else { 0 } {
+            let (layout, spread) = self.pick(&[("@", 1), ("@", 1), ("ln - 1 - @", 1), ("2 * @", 2), ("@ + @ / 4", 2)]);
+            let array = Array { name: self.name("shared"), ty: self.any_type(), layout, slots: 1 };
+            let Array { name, ty, .. } = &array;
+            match self.rng.u8(..4) {
+                0 => {
+                    let groups: u64 = (0..3).map(|d| range.global[d].div_ceil(range.local[d])).product();
+                    let size: u64 = range.local.iter().product();
+                    self.buffer("global", *ty, name, spread * (groups * size) as usize);
+                    let size = if null_local_size { "ln".into() } else { size.to_string() };
+                    locals += &format!("{name} += group * {size} * {spread};\n");
+                }
+                1 => {
+                    self.parameters.push(format!("local {ty} *{name}"));
+                    self.args.push(Argument::Local((ty.bytes() * spread * GROUP_LIMIT) as u64));
+                }
+                _ => {
+                    locals += &mark("", "", &format!("local {ty} {name}[{}];\n", spread * GROUP_LIMIT));
+                    declared.push(format!("local {ty} *{name}"));
+                }
+            }
+            start += &format!("{} = ({ty})(id);\n", array.element("lid", ""));
+            self.shared.push(array);
+        }
+        self.parameters.extend(declared);
+        (locals, start)
+    }
+
+    /// The declarations that every function starts with.
+    fn ids(&mut self, range: &Range) -> String {
+        let ty = self.pick(&["int", "int", "int", "uint", "size_t", "long"]);
+        let mut lines = Vec::new();
+        for (d, axis) in ["x", "y", "z"].into_iter().enumerate() {
+            let value = match range.offset[d] {
+                _ if self.features.group_ids && self.one_in(3) && range.global[d].is_multiple_of(range.local[d]) => {
+                    format!("get_group_id({d}) * get_local_size({d}) + get_local_id({d})")
+                }
+                0 if d >= range.work_dim as usize => "0".into(),
+                0 => format!("get_global_id({d})"),
+                offset if self.rng.bool() => format!("({ty})get_global_id({d}) - ({ty}){offset}ul"),
+                _ => format!("get_global_id({d}) - get_global_offset({d})"),
+            };
+            lines.push(format!("{axis} = {value}"));
+        }
+        let [w, h] =
+            [0, 1].map(|d| if self.one_in(3) { range.global[d].to_string() } else { format!("get_global_size({d})") });
+        lines.push(format!("w = {w}, h = {h}"));
+        lines.push(format!(
+            "id = {}",
+            self.pick(&["(z * h + y) * w + x", "x + y * w + z * w * h", "x + w * (y + h * z)", "(z * w + x) * h + y"])
+        ));
+        if self.features.group_ids {
+            let linear = |id: &str, size: &str| match range.work_dim {
+                1 => format!("{id}(0)"),
+                _ => format!("{id}(0) + {size}(0) * ({id}(1) + {size}(1) * {id}(2))"),
+            };
+            lines.push(format!("lid = {}", linear("get_local_id", "get_local_size")));
+            lines.push(format!("group = {}", linear("get_group_id", "get_num_groups")));
+            lines.push("ln = get_local_size(0) * get_local_size(1) * get_local_size(2)".into());
+        }
+        lines.iter().map(|line| mark("", "", &format!("{ty} {line};\n"))).collect()
+    }
+
+    fn declare(&mut self, scope: &mut Scope, ty: Type, uniform: bool) -> String {
+        let (name, value) = (self.name(if uniform { "u" } else { "v" }), self.expression(scope, ty, uniform, 1));
+        let text = mark("", "", &format!("{ty} {name} = {value};\n"));
+        scope.variables.push(Variable { name, ty, uniform, assignable: true });
+        text
+    }
+
+    /// A function's variables: first one for each output, then others.
+    fn variables(&mut self, uniform: bool) -> (Scope, String) {
+        let phases = vec![Phase::Own; if uniform { self.shared.len() } else { 0 }];
+        let mut scope = Scope { variables: Vec::new(), uniform, phases, jumps: Vec::new(), depth: 0, repeats: 1 };
+        let mut text = String::new();
+        if self.features.aggregates {
+            let ty = self.array_type;
+            text += &mark("", "", &format!("{ty} array[{ARRAY_LENGTH}] = {{ id, 1, small }};\n"));
+            text += &mark("", "", "Record record = { id, { 3, n, x }, ratio }, spare = { 1 };\n");
+        }
+        let mut types: Vec<_> = self.outputs.iter().map(|output| output.ty).collect();
+        types.extend([self.array_type, self.any_type()]);
+        for ty in types {
+            text += &self.declare(&mut scope, ty, false);
+        }
+        for ty in [INT, self.any_type()] {
+            text += &self.declare(&mut scope, ty, true);
+        }
+        (scope, text)
+    }
+
+    fn helper(&mut self, ids: &str) -> String {
+        let helper = Helper {
+            name: self.name("helper"),
+            ty: self.any_type(),
+            has_barriers: self.features.barriers && self.rng.bool(),
+        };
+        let (mut scope, variables) = self.variables(helper.has_barriers);
+        for (name, ty) in [("given", helper.ty), ("(*place)", self.array_type)] {
+            scope.variables.push(Variable { name: name.into(), ty, uniform: false, assignable: true });
+        }
+        scope.jumps.push(("return given;".into(), helper.has_barriers));
+        self.statements_left = self.rng.u32(1..6);
+        let (body, result) = (self.rest_of_function(&scope), self.expression(&scope, helper.ty, false, 2));
+        let (Helper { name, ty, .. }, parameters, pointee) = (&helper, self.parameters.join(", "), self.array_type);
+        let text = format!(
+            "{ty} {name}({parameters}, {ty} given, {pointee} *place) {{\n{ids}{variables}{body}return {result};\n}}\n"
+        );
+        self.helpers.push(helper);
+        mark("function", "", &text)
+    }
+
+    fn kernel_body(&mut self) -> String {
+        let (mut scope, mut text) = self.variables(true);
+        if self.features.returns {
+            scope.jumps.push(("return;".into(), false));
+            text += &mark(
+                "",
+                "",
+                self.pick(&["", "if (id >= limit) return;\n", "if (x >= w - 1 || y >= limit) return;\n"]),
+            );
+        }
+        self.statements_left = self.pick(&[2, 4, 8, 8, 16, 24]);
+        text += &self.rest_of_function(&scope);
+        for (output, variable) in self.outputs.clone().iter().zip(&scope.variables) {
+            let operator = self.pick(&["=", "+=", "+="]);
+            text += &mark("", "", &format!("{} {operator} {};\n", output.element("id", "0"), variable.name));
+        }
+        text
+    }
+}
