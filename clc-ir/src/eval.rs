@@ -87,6 +87,10 @@ pub fn binary(op: Binary, scalar: Scalar, a: u64, b: u64) -> u64 {
         Binary::FDiv => float!(scalar, |a, b| a / b),
         Binary::FMin => choose(compare(Cond::FLt, scalar, a, b)),
         Binary::FMax => choose(compare(Cond::FLt, scalar, b, a)),
+        Binary::FScale if scalar == Scalar::F32 => {
+            libm::scalbnf(f32::from_bits(a as u32), f32::from_bits(b as u32) as i32).to_bits().into()
+        }
+        Binary::FScale => libm::scalbn(f64::from_bits(a), f64::from_bits(b) as i32).to_bits(),
     })
 }
 

@@ -190,6 +190,9 @@ pub enum Binary {
     FMin,
     /// `a > b ? a : b`
     FMax,
+    /// `a * 2^b`, rounded once. A NaN `a` gives a NaN. Otherwise unspecified unless `b` is an integer within
+    /// twice the range of normal exponents, and `a * 2^floor(b / 2)` is normal.
+    FScale,
 }
 
 impl Binary {

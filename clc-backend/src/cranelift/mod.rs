@@ -70,7 +70,7 @@ fn compile_for(function: &Function, options: Options, cpu: &dyn TargetIsa) -> Re
 fn has(form: Form) -> bool {
     use {Binary::*, Convert::*, Scalar::*};
     match form.op {
-        Op::Unary(Unary::Rsqrt) | Op::Convert(HalfToFloat | FloatToHalf) => false,
+        Op::Unary(Unary::Rsqrt) | Op::Binary(FScale) | Op::Convert(HalfToFloat | FloatToHalf) => false,
         _ if !form.ty.is_vector() => true,
         Op::Load(_) | Op::Store(_) => !form.masked && !form.operand.is_vector(),
         Op::Unary(Unary::Clz | Unary::Ctz | Unary::Popcount) => false,

@@ -227,6 +227,7 @@ impl Translator<'_> {
             Binary::UMax => out.umax(a, b),
             Binary::FAdd => out.fadd(a, b),
             Binary::FSub => out.fsub(a, b),
+            Binary::FScale => unreachable!("the legaliser expands it"),
             Binary::FMul => out.fmul(a, b),
             Binary::FDiv => out.fdiv(a, b),
             Binary::FMin | Binary::FMax => {

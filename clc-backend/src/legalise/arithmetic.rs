@@ -177,6 +177,7 @@ impl Legaliser<'_> {
                 let flipped = self.binary(Xor, shifted, sign);
                 self.binary(Sub, flipped, sign)
             }
+            FScale => self.scale(a, b),
             _ if !ty.is_vector() => return None,
             Mul if bits == 64 => self.multiply_long(a, b),
             SMulHigh | UMulHigh if bits == 32 => self.high_words(op == SMulHigh, a, b),
@@ -188,6 +189,22 @@ impl Legaliser<'_> {
                 self.binary(Sub, a, multiple)
             }
             _ => return None,
+        })
+    }
+
+    /// Multiplies by two powers of two, each with half of the exponent.
+    fn scale(&mut self, a: Value, exponent: Value) -> Value {
+        let (fraction, bias) = if self.ty(a).scalar == Scalar::F32 { (23, 127) } else { (52, 1023) };
+        // Adding this leaves the sum of the two exponent fields in the low bits.
+        let rounder = self.float_like(a, ((3u64 << (fraction - 1)) + 2 * bias) as f64);
+        let rounded = self.binary(FAdd, exponent, rounder);
+        let word = self.bitcast(rounded);
+        let (halved, both) = (self.binary_with(Shl, word, fraction - 1), self.binary_with(Shl, word, fraction));
+        let first = self.binary_with(And, halved, (2 * bias + 1) << fraction);
+        let second = self.binary(Sub, both, first);
+        [first, second].into_iter().fold(a, |product, factor| {
+            let factor = self.bitcast(factor);
+            self.binary(FMul, product, factor)
         })
     }
 

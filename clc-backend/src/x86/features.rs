@@ -17,7 +17,7 @@ fn has(form: Form, avx512: bool) -> bool {
         return match form.op {
             Op::Unary(Abs | Rsqrt) | Op::Binary(SMin | SMax | UMin | UMax) => false,
             Op::Binary(RotateLeft) => form.by_constant,
-            Op::Convert(Convert::UToFloat | Convert::FloatToU) => avx512,
+            Op::Convert(Convert::UToFloat | Convert::FloatToU) | Op::Binary(FScale) => avx512,
             Op::Atomic(op, _) => matches!(op, Atomic::Add | Atomic::Exchange | Atomic::CompareExchange),
             _ => true,
         };
@@ -30,7 +30,7 @@ fn has(form: Form, avx512: bool) -> bool {
         Op::Unary(Popcount) => avx512 && has_vector_popcount(),
         Op::Unary(Clz) | Op::Binary(RotateLeft) | Op::Compare(Cond::Ne | Cond::SLe | Cond::ULt | Cond::ULe) => avx512,
         Op::Unary(Abs) | Op::Binary(Mul | AShr | SMin | SMax | UMin | UMax) => avx512 || !long,
-        Op::Convert(Convert::UToFloat | Convert::FloatToU) => avx512,
+        Op::Convert(Convert::UToFloat | Convert::FloatToU) | Op::Binary(FScale) => avx512,
         Op::Convert(Convert::SToFloat | Convert::FloatToS) => avx512 || !long && form.operand.scalar != Scalar::I64,
         Op::Load(access) | Op::Store(access) if gathers && access.width != Width::Full => false,
         Op::Load(_) if gathers => avx512 || form.operand.scalar.bits() <= form.ty.scalar.bits(),

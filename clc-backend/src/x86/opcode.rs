@@ -349,6 +349,8 @@ pub const VCVT_RESIZE: Opcode = lanes(M0F, 0x5a);
 pub const VUCOMI: Opcode = avx(M0F, 0x2e, Span::Element);
 /// Followed by its `pd`, `ss` and `sd` forms.
 pub const VROUND: Opcode = lanes(P66 | M3A, 0x08);
+/// Followed by its scalar form.
+pub const VSCALEF: Opcode = lanes512(P66 | M38, 0x2c);
 pub const VRSQRT14: Opcode = lanes512(P66 | M38, 0x4e);
 /// Adds to the reg field. Bit 0 of the opcode makes it scalar, bit 1 negates the addend and bit 2 the product.
 pub const VFMADD231: Opcode = lanes(P66 | M38, 0xb8).with(Traits::FMA);

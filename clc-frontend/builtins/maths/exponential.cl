@@ -1,49 +1,37 @@
 // Exponentials. Each writes its result as 2^n * 2^r, with n an integer and |r| <= 1/2.
 
-// Leaves n plus twice the bias in the low bits: the sum of the exponent fields of two factors of 2^n.
-#define EXP_ROUNDER (ROUNDER + (T)(2 * EXPONENT_BIAS))
 #define LOG2E_TAIL FLOAT_OR_DOUBLE(0x1.4ae0cp-26, 0x1.777d0ffda0d24p-56)
 
-// `rounded` is n + EXP_ROUNDER. Scaling in two steps reaches denormals and infinity with one rounding.
-#pragma builtin T in float double
-static T exp_scale(T value, T rounded) {
-    unsigned_of(T) first = (BITS_OF(rounded) << (FRACTION_WIDTH - 1)) & EXPONENT_FIELD;
-    unsigned_of(T) second = (BITS_OF(rounded) << FRACTION_WIDTH) - first;
-    return value * FROM_BITS(first) * FROM_BITS(second);
-}
-
-// r, and n + EXP_ROUNDER, for e^x. The caller clamps x.
+// r and n for e^x. The caller clamps x.
 #pragma builtin T in float double
 static vec(T, 2) exp_reduce(T x) {
-    T rounded = __ir_fma(x, (T)M_LOG2E, EXP_ROUNDER);
-    T r = __ir_fma(x, (T)M_LOG2E, EXP_ROUNDER - rounded);
-    return PAIR_OF(__ir_fma(x, LOG2E_TAIL, r), rounded);
+    T n = __ir_fma(x, (T)M_LOG2E, ROUNDER) - ROUNDER;
+    return PAIR_OF(__ir_fma(x, LOG2E_TAIL, __ir_fma(x, (T)M_LOG2E, -n)), n);
 }
 
 #pragma builtin T in float double; half via float
 T exp(T x) {
     vec(T, 2) parts = exp_reduce(CLAMPED(x, FLOAT_OR_DOUBLE(-104, -746), FLOAT_OR_DOUBLE(89, 710)));
-    if (sizeof(T) == 4) return exp_scale((T)exp2_short_polynomial((float)parts.x), parts.y);
-    else return exp_scale(exp2_polynomial(parts.x), parts.y);
+    if (sizeof(T) == 4) return __ir_scale((T)exp2_short_polynomial((float)parts.x), parts.y);
+    else return __ir_scale(exp2_polynomial(parts.x), parts.y);
 }
 
 #pragma builtin T in float double; half via float
 T exp2(T x) {
     x = CLAMPED(x, FLOAT_OR_DOUBLE(-151, -1076), EXPONENT_BIAS + 2);
-    T rounded = x + EXP_ROUNDER;
-    T r = x - (rounded - EXP_ROUNDER);
-    if (sizeof(T) == 4) return exp_scale((T)exp2_short_polynomial((float)r), rounded);
-    else return exp_scale(exp2_polynomial(r), rounded);
+    T n = __ir_rint(x), r = x - n;
+    if (sizeof(T) == 4) return __ir_scale((T)exp2_short_polynomial((float)r), n);
+    else return __ir_scale(exp2_polynomial(r), n);
 }
 
 #pragma builtin T in float double; half via float
 T exp10(T x) {
     x = CLAMPED(x, FLOAT_OR_DOUBLE(-46, -324), FLOAT_OR_DOUBLE(39, 309));
     T log2_10 = (T)3.321928094887362;
-    T rounded = __ir_fma(x, log2_10, EXP_ROUNDER);
-    T r = __ir_fma(x, log2_10, EXP_ROUNDER - rounded);
+    T n = __ir_fma(x, log2_10, ROUNDER) - ROUNDER;
+    T r = __ir_fma(x, log2_10, -n);
     r = __ir_fma(x, FLOAT_OR_DOUBLE(0x1.2f346ep-24, 0x1.7f2495fb7fa6dp-53), r);
-    return exp_scale(exp2_polynomial(r), rounded);
+    return __ir_scale(exp2_polynomial(r), n);
 }
 
 // e^r - 1 and 2^(n + shift), where x = n ln 2 + r. The caller keeps that power of two normal.

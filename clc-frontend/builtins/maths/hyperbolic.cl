@@ -4,7 +4,7 @@
 #pragma builtin T in float double
 static T half_of_exp(T x) {
     vec(T, 2) parts = exp_reduce(__ir_min(FLOAT_OR_DOUBLE(90, 711), __ir_abs(x)));
-    return exp_scale(exp2_polynomial(parts.x), parts.y - 1);
+    return __ir_scale(exp2_polynomial(parts.x), parts.y - 1);
 }
 
 #pragma builtin T in float double; half via float

@@ -29,9 +29,9 @@ static vec(T, 2) log2_in_two_parts(T x) {
 #pragma builtin T in float double
 static T exp2_of_product(T y, T logarithm, T small) {
     T product = y * logarithm, limit = FLOAT_OR_DOUBLE(160, 1100);
-    T rounded = CLAMPED(product, -limit, limit) + EXP_ROUNDER;
-    T r = __ir_fma(y, logarithm, EXP_ROUNDER - rounded) + small;
-    return exp_scale(exp2_polynomial(__ir_select(__ir_abs(product) > limit, (T)0, r)), rounded);
+    T n = __ir_rint(CLAMPED(product, -limit, limit));
+    T r = __ir_fma(y, logarithm, -n) + small;
+    return __ir_scale(exp2_polynomial(__ir_select(__ir_abs(product) > limit, (T)0, r)), n);
 }
 
 // x^y for x >= 0, and otherwise NaN, as are 0^0, inf^0 and 1^inf.

@@ -7,7 +7,7 @@ static T gaussian_tail(T a) {
     T square = a * a, ratio = erfc_numerator(a) / erfc_denominator(a);
     vec(T, 2) parts = exp_reduce(-square);
     ratio = __ir_fma(ratio, __ir_fma(-a, a, square), ratio);
-    return exp_scale(exp2_polynomial(parts.x) * ratio, parts.y);
+    return __ir_scale(exp2_polynomial(parts.x) * ratio, parts.y);
 }
 
 #pragma builtin T in float double; half via float

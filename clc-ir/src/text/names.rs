@@ -35,7 +35,7 @@ names! {
         Add "add", Sub "sub", Mul "mul", PtrAdd "ptradd", SMulHigh "smulhigh", UMulHigh "umulhigh", SDiv "sdiv",
         UDiv "udiv", SRem "srem", URem "urem", And "and", Or "or", Xor "xor", Shl "shl", LShr "lshr", AShr "ashr",
         RotateLeft "rotl", SMin "smin", SMax "smax", UMin "umin", UMax "umax", FAdd "fadd", FSub "fsub",
-        FMul "fmul", FDiv "fdiv", FMin "fmin", FMax "fmax"
+        FMul "fmul", FDiv "fdiv", FMin "fmin", FMax "fmax", FScale "fscale"
     }
     Cond { Eq "eq", Ne "ne", SLt "slt", SLe "sle", ULt "ult", ULe "ule", FEq "feq", FNe "fne", FLt "flt", FLe "fle" }
     Convert {

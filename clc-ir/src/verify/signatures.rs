@@ -153,6 +153,7 @@ fn binary_takes(op: Binary, scalar: Scalar) -> bool {
     match op {
         Binary::And | Binary::Or | Binary::Xor => scalar.is_int() || scalar == Scalar::Bool,
         Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv | Binary::FMin | Binary::FMax => scalar.is_float(),
+        Binary::FScale => scalar.is_float(),
         _ => scalar.is_int(),
     }
 }

@@ -29,6 +29,9 @@ impl Selector<'_> {
                 let opcode = opcode::VROUND.plus(2 * u8::from(scalar) + u8::from(double)).evex_wide(double);
                 self.float_unary(opcode.scalar(scalar), ty, args[0]).imm(8 | mode as i32)
             }
+            Op::Binary(Binary::FScale) => {
+                self.two(opcode::VSCALEF.plus(scalar.into()).wide(double).scalar(scalar), length, args[0], args[1])
+            }
             Op::Binary(op) => {
                 let opcode = match op {
                     Binary::FAdd => opcode::VADD,
