@@ -21,7 +21,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} (error {})", self.reason, self.code)
+        write!(formatter, "{}: {}", status_name(self.code).unwrap_or("error"), self.reason)
     }
 }
 

@@ -1,0 +1,144 @@
+//! Kernels of the kinds that CPU drivers have got wrong.
+
+use crate::support::*;
+
+/// Runs `body` on `x`, with `i` the global id, `l` the local id, `n` the local size and `tile` in local memory.
+fn run<T: Plain>(body: &str, x: &[T], global: usize, local: usize) -> Vec<T> {
+    let name = match std::any::type_name::<T>() {
+        "f32" => "float",
+        "f64" => "double",
+        _ => "int",
+    };
+    let source = format!(
+        "#define SYNC barrier(CLK_LOCAL_MEM_FENCE)
+        kernel void k(global {name} *x) {{
+            local {name} tile[256];
+            int i = get_global_id(0), l = get_local_id(0), n = get_local_size(0);
+            {body}
+        }}"
+    );
+    let gear = Gear::new();
+    gear.apply(&gear.program(source, ""), x, &[global], &[local])
+}
+
+fn series<T>(count: i32, term: impl Fn(i32) -> T) -> Vec<T> {
+    (0..count).map(term).collect()
+}
+
+#[test]
+fn items_that_return_before_a_barrier_take_no_further_part() {
+    for bound in [128, 100] {
+        let got =
+            run(&format!("if (i >= {bound}) return; tile[l] = i; SYNC; x[i] = tile[l ^ 1];"), &[-1; 256], 256, 64);
+        assert_eq!(got, series(256, |i| if i < bound { i ^ 1 } else { -1 }));
+    }
+}
+
+#[test]
+fn barriers_work_under_nested_conditions_and_loops() {
+    let body = "int v = l, outer = x[48], inner = x[49];
+        for (int a = 0; a < 3; a++)
+            if (outer >> a & 1)
+                for (int b = 0; b < 2; b++) {
+                    if (inner >> b & 1) { tile[l] = v; SYNC; v = tile[(l + 1) % n]; SYNC; }
+                    v += 100;
+                }
+        x[i] = v;";
+    for (outer, inner) in [(0, 3), (5, 0), (7, 2), (6i32, 3i32)] {
+        let (turns, shifts) = (outer.count_ones() as i32, (outer.count_ones() * inner.count_ones()) as i32);
+        let got = run(body, &[&[0; 48][..], &[outer, inner]].concat(), 48, 24);
+        assert_eq!(got[..48], series(48, |i| (i + shifts) % 24 + 200 * turns));
+    }
+}
+
+#[test]
+fn a_tree_scan_is_exact() {
+    let body = "tile[l] = x[i];
+        for (int step = 1; step < n; step *= 2) { SYNC; int at = (l + 1) * 2 * step - 1; if (at < n) tile[at] += tile[at - step]; }
+        for (int step = n / 4; step > 0; step /= 2) { SYNC; int at = (l + 1) * 2 * step - 1; if (at + step < n) tile[at + step] += tile[at]; }
+        SYNC;
+        x[i] = tile[l];";
+    assert_eq!(run(body, &series(256, |i| i), 256, 256), series(256, |i| i * (i + 1) / 2));
+}
+
+#[test]
+fn private_values_survive_a_barrier() {
+    let butterfly =
+        "double a = x[i], b = 3 * l, t = a - b; a += b; b = t; SYNC; t = a - b; a += b; x[i] = a * 1000 + t;";
+    assert_eq!(run(butterfly, &series(64, f64::from), 64, 32), series(64, |i| f64::from(2000 * i + 6 * (i % 32))));
+    let reload =
+        "tile[l] = i; SYNC; int kept = tile[n - 1 - l]; SYNC; tile[l] = 1000; SYNC; x[i] = kept + tile[n - 1 - l];";
+    assert_eq!(run(reload, &[0; 40], 40, 40), series(40, |i| 1039 - i));
+}
+
+#[test]
+fn many_optional_barriers_compile() {
+    let stages =
+        series(24, |stage| format!("if (mask >> {stage} & 1) {{ tile[l] = v; SYNC; v = tile[(l + 1) % n]; SYNC; }}"));
+    let got = run(&format!("int v = l, mask = x[32]; {} x[i] = v;", stages.concat()), &[0x80_0F03; 33], 32, 32);
+    assert_eq!(got[..32], series(32, |i| (i + 7) % 32));
+}
+
+#[test]
+fn what_a_false_condition_guards_does_not_happen() {
+    let body = "global int *nowhere = (global int *)(size_t)x[64];
+        int v = i % 2 ? 100 / (i % 2) : 5;
+        long far = i < 7 ? i : 1L << 44;
+        if (far < 7) v += x[far + 65];
+        if (nowhere) { v += nowhere[i]; nowhere[i] = v; }
+        x[i] = v;";
+    let got = run(body, &[&[0; 65][..], &[1; 7]].concat(), 64, 64);
+    assert_eq!(got[..64], series(64, |i| [5, 100][i as usize % 2] + i32::from(i < 7)));
+}
+
+#[test]
+fn bad_divisions_raise_no_signal_and_spare_their_neighbours() {
+    let divisors = series(64, |i| i % 8 - 2);
+    let got = run("int d = x[i]; x[i] = INT_MIN / d + (int)(LONG_MIN % d) + (uint)i % (uint)d;", &divisors, 64, 64);
+    for (i, &d) in divisors.iter().enumerate().filter(|(_, d)| !matches!(d, 0 | -1)) {
+        assert_eq!(
+            got[i],
+            (i32::MIN / d).wrapping_add((i64::MIN % i64::from(d)) as i32 + (i as u32 % d as u32) as i32)
+        );
+    }
+}
+
+#[test]
+fn items_of_one_group_may_contend_for_a_lock() {
+    let work = "((volatile global int *)x)[1]++; atomic_xchg(x, 0);";
+    let polite = format!("for (bool done = false; !done;) if (atomic_cmpxchg(x, 0, 1) == 0) {{ {work} done = true; }}");
+    let plain = format!("while (atomic_cmpxchg(x, 0, 1) != 0) {{}} {work}");
+    assert_eq!([polite, plain].map(|body| run(&body, &[0; 2], 128, 32)), [[0, 128]; 2]);
+}
+
+#[test]
+fn native_sines_are_good_enough_for_twiddle_factors() {
+    let angles = series(1024, |i| (i / 2) as f32 * std::f32::consts::TAU / 512.0);
+    let got = run("x[i] = i % 2 ? native_sin(x[i]) : native_cos(x[i]);", &angles, 1024, 64);
+    for (i, angle) in angles.into_iter().map(f64::from).enumerate() {
+        assert!((f64::from(got[i]) - if i % 2 == 1 { angle.sin() } else { angle.cos() }).abs() < 2e-6, "{angle}");
+    }
+}
+
+#[test]
+fn huge_private_arrays_run_or_are_refused() {
+    let gear = Gear::new();
+    let source = "kernel void k(global int *x) {
+        int table[WORDS], i = get_global_id(0);
+        table[x[i]] = i;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        x[i] = table[x[i] & x[4095]];
+    }";
+    assert_eq!(
+        gear.apply(&gear.program(source, "-DWORDS=131072"), &[131_071; 4096], &[64], &[64])[..64],
+        series(64, |i| i)
+    );
+    let data = gear.buffer(&[0; 4096]);
+    let kernel = with_buffers(&gear.program(source, "-DWORDS=100000000"), &[&data]);
+    let event = launch(&gear.queue, &kernel, &[4096], &[4096], &[]);
+    gear.queue.finish().unwrap();
+    match event.map_or_else(|code| code, |event| event.status().unwrap()) {
+        CL_COMPLETE => assert_eq!(gear.read::<i32>(&data)[..4095], series(4095, |i| i)),
+        code => assert_eq!((code, gear.read::<i32>(&data)), (CL_OUT_OF_RESOURCES, vec![0; 4096])),
+    }
+}
