@@ -5,7 +5,7 @@ use cl_api::{cl_version, make_version};
 use crate::Profile;
 
 /// The version of OpenCL, as major and minor.
-pub const VERSION: (u32, u32) = (3, 0);
+pub const VERSION: (u32, u32) = (3, 1);
 
 const V1: cl_version = make_version(1, 0, 0);
 
