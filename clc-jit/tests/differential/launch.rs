@@ -70,19 +70,23 @@ impl<'a> Launch<'a> {
 
     fn try_run(&self, module: Module, engine: Engine) -> clc_jit::Result<()> {
         let (case, kernel) = (self.case, Program::new(Compiled::for_engine(module, engine)?)?.kernel(0));
-        let args = case.args.iter().zip(&self.buffers).map(|(arg, buffer)| match arg {
-            Argument::Value(bytes) => Arg::Bytes(bytes),
-            Argument::Local(size) => Arg::Local(*size),
-            Argument::Buffer { bytes, .. } => Arg::Memory {
-                address: buffer.as_ref().unwrap().start() as u64,
-                size: case.sizes_known.then_some(bytes.len() as u64),
-            },
-        });
+        let mut args = Vec::new();
+        for (arg, buffer) in case.args.iter().zip(&self.buffers) {
+            args.push(match arg {
+                Argument::Alias => args[args.len() - 1],
+                Argument::Value(bytes) => Arg::Bytes(bytes),
+                Argument::Local(size) => Arg::Local(*size),
+                Argument::Buffer { bytes, .. } => Arg::Memory {
+                    address: buffer.as_ref().unwrap().start() as u64,
+                    size: case.sizes_known.then_some(bytes.len() as u64),
+                },
+            });
+        }
         let mut range = case.range;
         if case.null_local_size {
             range.local = kernel.local_size(range.global, 2);
         }
-        let job = kernel.prepare(&range, &args.collect::<Vec<_>>())?;
+        let job = kernel.prepare(&range, &args)?;
         // Later tasks run first, and both parts start in the middle of a row where they can.
         let (split, end) = (job.tasks().div_ceil(3), job.tasks());
         // SAFETY: generated kernels keep within their buffers; a wrong compilation harms only this child.

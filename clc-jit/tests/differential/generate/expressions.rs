@@ -212,6 +212,9 @@ impl Generator {
             "((lid ^ 1) < ln ? lid ^ 1 : lid)",
             "((lid + ln / 2) % ln)",
             "get_local_id(0)",
+            "(get_local_id(0) * get_local_size(1) + get_local_id(1))",
+            "(get_local_id(1) * get_local_size(0))",
+            "min((int)lid + 2, (int)ln - 1)",
             "0",
         ];
         if uniform || self.one_in(3) { self.below(scope, "ln", uniform, depth) } else { self.pick(&patterns).into() }
@@ -242,6 +245,7 @@ impl Generator {
                 4 if self.features.gathers && self.one_in(3) => {
                     break (format!("table[{}]", self.below(scope, "8", uniform, depth)), INT);
                 }
+                5 | 6 if self.features.patterns => break (self.stencil(scope, uniform), self.grid_type),
                 5..8 => break self.input(scope, uniform, depth),
                 8 if !uniform => {
                     let output = self.pick(&self.outputs.clone());

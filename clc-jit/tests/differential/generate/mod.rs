@@ -5,6 +5,7 @@
 //! enables its own few features, so that simple kernels are as common as tangled ones.
 
 mod expressions;
+mod patterns;
 mod statements;
 mod types;
 
@@ -28,12 +29,20 @@ pub struct Case {
 
 pub enum Argument {
     Value(Vec<u8>),
-    Buffer { name: String, ty: Type, bytes: Vec<u8> },
+    Buffer {
+        name: String,
+        ty: Type,
+        bytes: Vec<u8>,
+    },
     Local(u64),
+    /// The buffer before it, again.
+    Alias,
 }
 
 /// The most work-items in a group.
 const GROUP_LIMIT: usize = 256;
+/// From this many work-items on, the widest tiles are used.
+const LARGE_RANGE: u64 = 2048;
 /// Of the private array, and of the array in the struct.
 const ARRAY_LENGTH: usize = 5;
 /// Each has its own few of `counters`, so that their order does not matter.
@@ -54,6 +63,7 @@ struct Features {
     atomics: bool,
     builtins: bool,
     gathers: bool,
+    patterns: bool,
 }
 
 #[derive(Clone)]
@@ -63,6 +73,8 @@ struct Variable {
     /// It has one value in the whole group.
     uniform: bool,
     assignable: bool,
+    /// The highest value of a counter that starts from 0, where that is known.
+    most: Option<u64>,
 }
 
 /// An array, and how a work-item's index and one of its `slots` become an element's: `@` and `#` stand for them.
@@ -115,6 +127,11 @@ struct Helper {
 struct Generator {
     rng: Rng,
     features: Features,
+    range: Range,
+    /// The value of the argument `small`.
+    small: u64,
+    grid_type: Type,
+    grid_length: u64,
     palette: Vec<Type>,
     inputs: Vec<Array>,
     outputs: Vec<Array>,
@@ -131,7 +148,7 @@ struct Generator {
 
 pub fn case(seed: u64) -> Case {
     let mut g = Generator::new(seed);
-    let (range, null_local_size) = g.range();
+    let (range, null_local_size) = (g.range, g.one_in(4));
     let is_uniform = (0..3).all(|d| range.global[d].is_multiple_of(range.local[d]));
     let options = if is_uniform && !g.features.sub_groups && g.rng.bool() { "-w" } else { "-w -cl-std=CL3.0" };
     let (locals, start) = g.memory(&range, null_local_size);
@@ -150,7 +167,34 @@ pub fn case(seed: u64) -> Case {
     }
     let parameters = g.parameters[..g.args.len()].join(", ");
     marked += &format!("kernel void test({parameters}) {{\n{ids}{locals}{start}{}}}\n", g.kernel_body());
+    g.args[0] = g.contents(g.grid_type, "grid", g.grid_length as usize);
     Case { marked, options, range, null_local_size, sizes_known: !g.one_in(6), args: g.args }
+}
+
+fn range(rng: &mut Rng) -> Range {
+    let (work_dim, large) = ([1, 1, 1, 2, 2, 3][rng.usize(..6)], rng.u8(..5) == 0);
+    let items = if large { LARGE_RANGE..=LARGE_RANGE * 3 / 2 } else { 1..=300 };
+    let (ragged, shifted) = (rng.u8(..6) == 0, rng.u8(..4) == 0);
+    loop {
+        let mut range = Range { work_dim, offset: [0; 3], global: [1; 3], local: [1; 3] };
+        for d in 0..work_dim as usize {
+            let widths = [1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 32, 48, 64, 64, 70, 128, 256];
+            let local = *rng.choice(if d == 0 { &widths[..] } else { &[1, 1, 2, 2, 3, 4, 4, 8, 16, 64] }).unwrap();
+            let groups = if large {
+                rng.choice([1, 2, 4, 5, 8, 16, 17, 32, 40, 128])
+            } else {
+                rng.choice([1, 1, 2, 2, 3, 4, 9])
+            };
+            (range.local[d], range.global[d]) =
+                (local, local * groups.unwrap() + if ragged { rng.u64(..local) } else { 0 });
+            if shifted {
+                range.offset[d] = rng.choice([0, 1, 1, 7, 64, 1000, (1 << 31) - 5, (1 << 32) - 3]).unwrap();
+            }
+        }
+        if items.contains(&range.global.iter().product()) && range.local.iter().product::<u64>() <= GROUP_LIMIT as u64 {
+            return range;
+        }
+    }
 }
 
 impl Generator {
@@ -172,6 +216,7 @@ impl Generator {
             atomics: percent(25),
             builtins: percent(50),
             gathers: percent(70),
+            patterns: percent(55),
         };
         let mut palette = vec![INT, UINT];
         for (chance, names) in [
@@ -187,10 +232,15 @@ impl Generator {
         for _ in 0..[0, 0, 0, 1, 2][rng.usize(..5)] {
             palette.push(palette[rng.usize(..palette.len())].with_width([2, 2, 3, 4, 4, 4, 8, 16][rng.usize(..8)]));
         }
+        let (range, small, grid_type) = (range(&mut rng), rng.u64(..6), palette[rng.usize(..palette.len())]);
         let (inputs, outputs, shared, helpers, parameters, args) = Default::default();
         Self {
             rng,
             features,
+            range,
+            small,
+            grid_type,
+            grid_length: 1,
             palette,
             inputs,
             outputs,
@@ -221,28 +271,8 @@ impl Generator {
         format!("{prefix}{}", self.next_name)
     }
 
-    fn range(&mut self) -> (Range, bool) {
-        let work_dim = self.pick(&[1, 1, 1, 2, 2, 3]);
-        let null = self.one_in(4);
-        loop {
-            let mut range = Range { work_dim, offset: [0; 3], global: [1; 3], local: [1; 3] };
-            let (ragged, shifted) = (self.one_in(6), self.one_in(4));
-            for d in 0..work_dim as usize {
-                let sizes: &[u64] = if d == 0 {
-                    &[1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 32, 48, 64, 64, 70, 128]
-                } else {
-                    &[1, 2, 2, 3, 4, 4, 8, 16]
-                };
-                range.local[d] = self.pick(sizes);
-                range.global[d] = range.local[d] * self.pick(&[1, 1, 2, 2, 3, 4, 9])
-                    + if ragged { self.rng.u64(..range.local[d]) } else { 0 };
-                range.offset[d] =
-                    if shifted { self.pick(&[0, 1, 7, 64, 1000, (1 << 31) - 5, (1 << 32) - 3]) } else { 0 };
-            }
-            if range.global.iter().product::<u64>() <= GROUP_LIMIT as u64 {
-                return (range, null);
-            }
-        }
+    fn is_large(&self) -> bool {
+        self.range.global.iter().product::<u64>() >= LARGE_RANGE
     }
 
     fn value(&mut self, ty: Type, name: &str, bits: u64) {
@@ -253,16 +283,22 @@ impl Generator {
     fn buffer(&mut self, qualifiers: &str, ty: Type, name: &str, length: usize) {
         let restrict = if self.one_in(4) { "restrict " } else { "" };
         self.parameters.push(format!("{qualifiers} {ty} *{restrict}{name}"));
+        let contents = self.contents(ty, name, length);
+        self.args.push(contents);
+    }
+
+    fn contents(&mut self, ty: Type, name: &str, length: usize) -> Argument {
         let elements = (0..length * ty.bytes() / ty.element_bytes()).map(|_| ty.random_bits(&mut self.rng));
         let bytes = elements.flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.element_bytes())).collect();
-        self.args.push(Argument::Buffer { name: name.into(), ty, bytes });
+        Argument::Buffer { name: name.into(), ty, bytes }
     }
 
     /// Makes the arguments. Gives the kernel's declarations of shared arrays, and the code that fills them.
     fn memory(&mut self, range: &Range, null_local_size: bool) -> (String, String) {
         let items = range.global.iter().product::<u64>() as usize;
-        let [limit, small, ratio] =
-            [self.rng.u64(..=items as u64), self.rng.u64(..6), FLOAT.random_bits(&mut self.rng)];
+        self.buffer("const global", self.grid_type, "grid", 0);
+        self.buffer("global", INT, "flags", 8);
+        let [limit, small, ratio] = [self.rng.u64(..=items as u64), self.small, FLOAT.random_bits(&mut self.rng)];
         for (ty, name, bits) in
             [(INT, "n", items as u64), (INT, "limit", limit), (UINT, "small", small), (FLOAT, "ratio", ratio)]
         {
@@ -289,6 +325,12 @@ impl Generator {
             let (layout, slots) = self.pick(&layouts);
             let output = Array { name: self.name("out"), ty: self.any_type(), layout, slots };
             self.buffer("global", output.ty, &output.name, items * slots);
+            if self.one_in(6) && !self.parameters.last().unwrap().contains("restrict") {
+                let alias = Array { name: self.name("alias"), ..output.clone() };
+                self.parameters.push(format!("global {} *{}", alias.ty, alias.name));
+                self.args.push(Argument::Alias);
+                self.outputs.push(alias);
+            }
             self.outputs.push(output);
         }
         if self.features.atomics {
@@ -363,14 +405,15 @@ impl Generator {
     fn declare(&mut self, scope: &mut Scope, ty: Type, uniform: bool) -> String {
         let (name, value) = (self.name(if uniform { "u" } else { "v" }), self.expression(scope, ty, uniform, 1));
         let text = mark("", "", &format!("{ty} {name} = {value};\n"));
-        scope.variables.push(Variable { name, ty, uniform, assignable: true });
+        scope.variables.push(Variable { name, ty, uniform, assignable: true, most: None });
         text
     }
 
     /// A function's variables: first one for each output, then others.
     fn variables(&mut self, uniform: bool) -> (Scope, String) {
         let phases = vec![Phase::Own; if uniform { self.shared.len() } else { 0 }];
-        let mut scope = Scope { variables: Vec::new(), uniform, phases, jumps: Vec::new(), depth: 0, repeats: 1 };
+        let repeats = if self.is_large() { 4 } else { 1 };
+        let mut scope = Scope { variables: Vec::new(), uniform, phases, jumps: Vec::new(), depth: 0, repeats };
         let mut text = String::new();
         if self.features.aggregates {
             let ty = self.array_type;
@@ -396,7 +439,7 @@ impl Generator {
         };
         let (mut scope, variables) = self.variables(helper.has_barriers);
         for (name, ty) in [("given", helper.ty), ("(*place)", self.array_type)] {
-            scope.variables.push(Variable { name: name.into(), ty, uniform: false, assignable: true });
+            scope.variables.push(Variable { name: name.into(), ty, uniform: false, assignable: true, most: None });
         }
         scope.jumps.push(("return given;".into(), helper.has_barriers));
         self.statements_left = self.rng.u32(1..6);
@@ -419,7 +462,7 @@ impl Generator {
                 self.pick(&["", "if (id >= limit) return;\n", "if (x >= w - 1 || y >= limit) return;\n"]),
             );
         }
-        self.statements_left = self.pick(&[2, 4, 8, 8, 16, 24]);
+        self.statements_left = self.pick(if self.is_large() { &[1, 2, 3, 5] } else { &[1, 2, 4, 8, 8, 16, 24] });
         text += &self.rest_of_function(&scope);
         for (output, variable) in self.outputs.clone().iter().zip(&scope.variables) {
             let operator = self.pick(&["=", "+=", "+="]);

@@ -9,7 +9,7 @@ const MOST_DEPTH: u32 = 4;
 const MOST_REPEATS: u32 = 16;
 
 impl Scope {
-    fn nested(&self, uniform: bool) -> Self {
+    pub(super) fn nested(&self, uniform: bool) -> Self {
         Self { uniform: self.uniform && uniform, depth: self.depth + 1, ..self.clone() }
     }
 
@@ -21,7 +21,13 @@ impl Scope {
 
     fn count_with(&mut self, name: &str) {
         self.repeats *= 4;
-        self.variables.push(Variable { name: name.into(), ty: INT, uniform: self.uniform, assignable: false });
+        self.variables.push(Variable {
+            name: name.into(),
+            ty: INT,
+            uniform: self.uniform,
+            assignable: false,
+            most: None,
+        });
     }
 }
 
@@ -41,7 +47,7 @@ impl Generator {
         let repeats = nests && features.loops && scope.repeats < MOST_REPEATS * 2;
         let together = scope.uniform && !scope.phases.is_empty();
         let text = loop {
-            break match self.rng.u8(..32) {
+            break match self.rng.u8(..38) {
                 0..5 if nests && features.branches => self.branch(scope),
                 5 if nests && features.branches && features.jumps => self.switch(scope),
                 6..10 if repeats => self.counted_loop(scope),
@@ -66,14 +72,15 @@ impl Generator {
                     Some(call) => call,
                     None => continue,
                 },
-                26.. => self.assignment(scope),
+                26..32 if features.patterns => self.pattern(scope),
+                32.. => self.assignment(scope),
                 _ => continue,
             };
         };
         mark(&format!("{:?}", scope.phases), "", &text)
     }
 
-    fn variable(&mut self, scope: &Scope, may_be_uniform: bool) -> Variable {
+    pub(super) fn variable(&mut self, scope: &Scope, may_be_uniform: bool) -> Variable {
         loop {
             let variable = self.pick(&scope.variables);
             if variable.assignable && (may_be_uniform || !variable.uniform) {
@@ -82,7 +89,7 @@ impl Generator {
         }
     }
 
-    fn assignment(&mut self, scope: &Scope) -> String {
+    pub(super) fn assignment(&mut self, scope: &Scope) -> String {
         let which = self.rng.usize(..scope.phases.len().max(1));
         let (mut place, mut ty, uniform) = match (self.rng.u8(..10), scope.phases.get(which)) {
             (0..5, Some(Phase::Update(operation))) => {
