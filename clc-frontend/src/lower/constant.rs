@@ -1,5 +1,7 @@
 //! Constant expressions: those that lower to constants and have no effect.
 
+use std::collections::BTreeMap;
+
 use clc_ir::{Binary, Function, Op, Value};
 use smallvec::SmallVec;
 
@@ -12,7 +14,17 @@ use crate::symbol::Symbols;
 #[derive(Default)]
 pub struct Data {
     pub bytes: Vec<u8>,
-    pub relocations: Vec<(u64, VarId)>,
+    pub relocations: BTreeMap<u64, VarId>,
+}
+
+impl Data {
+    fn clear(&mut self, offset: u64, size: u64) {
+        let end = (offset + size).min(self.bytes.len() as u64);
+        if offset < end {
+            self.bytes[offset as usize..end as usize].fill(0);
+            self.relocations.extract_if(offset.saturating_sub(7)..end, |_, _| true).for_each(drop);
+        }
+    }
 }
 
 /// A number, to which the address of a variable may be added.
@@ -64,15 +76,14 @@ impl Lowerer<'_> {
             let expr = &unit.exprs[part.value];
             let mut offset = start + part.offset;
             if let ExprKind::Literal(literal) = expr.kind {
+                data.clear(offset, unit.types.size(expr.ty).unwrap_or(0));
                 self.write_data(literal, offset, data)?;
                 continue;
             }
             let size = unit.types.held_as(expr.ty).0.size() as usize;
             for (bits, target) in self.words(part.value).ok_or(expr.span)? {
                 let range = offset as usize..offset as usize + size;
-                if range.start < data.bytes.len() {
-                    data.relocations.retain(|&(at, _)| at + 8 <= offset || at >= range.end as u64);
-                }
+                data.clear(offset, size as u64);
                 data.bytes.resize(data.bytes.len().max(range.end), 0);
                 data.bytes[range].copy_from_slice(&bits.to_le_bytes()[..size]);
                 data.relocations.extend(target.map(|target| (offset, target)));

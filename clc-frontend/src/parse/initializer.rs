@@ -1,9 +1,10 @@
 //! Initialisers, with designators and omitted braces, flattened to values at offsets.
 
+use clc_ir::Space;
 use smallvec::SmallVec;
 
 use super::{Parsed, Parser};
-use crate::ast::{ExprId, ExprKind, Part};
+use crate::ast::{ExprId, ExprKind, List, Part, UNSAFE, Var};
 use crate::source::Span;
 use crate::symbol::sym;
 use crate::token::TokenKind;
@@ -148,7 +149,7 @@ impl Parser<'_> {
 
     fn aggregate_list(&mut self, ty: Type, offset: u64, parts: &mut Parts) -> Parsed<u64> {
         let mut levels = Levels::from_elem(Level { ty, offset, index: 0 }, 1);
-        let mut count = 0;
+        let (mut count, mut filled_to) = (0, offset);
         while !self.is_at(TokenKind::RightBrace) {
             let span = self.span();
             let repeats = if matches!(self.peek().kind, TokenKind::Dot | TokenKind::LeftBracket) {
@@ -163,7 +164,10 @@ impl Parser<'_> {
                 levels.pop();
             }
             let (depth, start) = (levels.len() - 1, parts.len());
-            if let Some((child, _)) = self.child(levels[depth]) {
+            if let Some((child, at)) = self.child(levels[depth]) {
+                if at < filled_to && (self.is_at(TokenKind::LeftBrace) || self.is_string_for(child)) {
+                    parts.push(Part { offset: at, value: self.zeros(child, span) });
+                }
                 self.element(&mut levels, parts)?;
                 if repeats > 0 {
                     self.repeat_parts(parts, start, repeats, self.unit.types.size(child).unwrap_or(0), span)?;
@@ -171,6 +175,7 @@ impl Parser<'_> {
                     levels[depth].index += repeats;
                 }
                 count = count.max(levels[0].index + 1);
+                filled_to = parts[start..].iter().fold(filled_to, |end, part| end.max(part.offset + 1));
                 levels.last_mut().into_iter().for_each(|last| self.advance(last));
             } else {
                 self.warn(span, "excess elements in the initializer");
@@ -183,6 +188,15 @@ impl Parser<'_> {
         Ok(count)
     }
 
+    /// A value that wipes out what earlier designators gave to the same object.
+    fn zeros(&mut self, ty: Type, span: Span) -> ExprId {
+        let ty = ty.in_space(Space::Private);
+        let var =
+            Var { initializer: Some(List::default()), ..Var::new(sym::EMPTY, ty, self.unit.types.align(ty), span) };
+        let var = self.unit.vars.push(var);
+        self.leaf(ExprKind::Literal(var), ty, span, 0)
+    }
+
     fn repeat_parts(&mut self, parts: &mut Parts, start: usize, repeats: u64, step: u64, span: Span) -> Parsed<()> {
         let end = parts.len();
         self.repeated_parts = self.repeated_parts.saturating_add(repeats.saturating_mul((end - start).max(1) as u64));
@@ -190,7 +204,7 @@ impl Parser<'_> {
             return self
                 .fail(span, format!("ranges stand for more than {MAX_REPEATED_PARTS} values, which is the limit"));
         }
-        if parts[start..].iter().any(|part| self.unit.exprs[part.value].cost == crate::ast::UNSAFE) {
+        if parts[start..].iter().any(|part| self.unit.exprs[part.value].cost == UNSAFE) {
             return self.fail(span, "a range of elements takes only a value made from constants and variables");
         }
         for repeat in 1..=repeats {

@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
         let is_pragma = |token: &Token| matches!(token.kind, TokenKind::Pragma(_));
         let Some(first) = self.tokens[from..].iter().position(is_pragma) else { return };
         let mut kept = from + first;
-        for at in kept..self.tokens.len() {
+        for at in from + first..self.tokens.len() {
             if let TokenKind::Pragma(pragma) = self.tokens[at].kind {
                 self.pragmas.push((kept, pragma));
             } else {
