@@ -1,0 +1,218 @@
+//! Functions, their control flow, and the kernels that call them.
+//!
+//! Each result is a variable and each block a label. A phi has a second variable, which its predecessors set.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, Op};
+
+use crate::Result;
+use crate::binary::{Instruction, leading, number, operand};
+use crate::operations::effect_template;
+use crate::translator::{Id, Kind, Translator, Value, comma_list, in_instruction};
+
+#[derive(Default)]
+struct Body {
+    result: Id,
+    variables: String,
+    statements: String,
+    block: Id,
+    /// For each block, the phis that it feeds and with which values.
+    feeds: FxHashMap<Id, Vec<(Id, Id)>>,
+}
+
+impl Translator<'_> {
+    pub fn function(&mut self, header: &[u32], instructions: &[Instruction<'_>]) -> Result<()> {
+        let ([result, id], _) = leading(header)?;
+        let mut parameters = Vec::new();
+        let mut body = Body { result, ..Body::default() };
+        let mut inputs = BTreeSet::new();
+        for &Instruction { op, operands } in instructions {
+            match (op, operands) {
+                (Op::FunctionParameter, &[ty, parameter]) => {
+                    self.name_value(ty, parameter);
+                    parameters.push(parameter);
+                }
+                (Op::Phi, [_, phi, sources @ ..]) => {
+                    for &[value, block] in sources.as_chunks().0 {
+                        body.feeds.entry(block).or_default().push((*phi, value));
+                    }
+                }
+                _ => {}
+            }
+            inputs.extend(operands.iter().filter(|id| self.inputs.contains_key(id)));
+        }
+        let list = comma_list(parameters.iter().map(|&id| Ok(format!("{} v{id}", self.type_of(id)?.name))))?;
+        let storage = self.linkage(id, &format!("f{id}"))?;
+        let signature =
+            format!("{storage} {} f{id}({})", self.ty(result)?.name, if list.is_empty() { "void" } else { &list });
+        self.declarations += &format!("{signature};\n");
+        if instructions.iter().any(|instruction| instruction.op == Op::Label) {
+            body.variables.extend(inputs.into_iter().map(|id| &*self.inputs[id]));
+            for &parameter in parameters.iter().filter(|&&id| self.has_attribute(id, FunctionParameterAttribute::ByVal))
+            {
+                let (_, pointee) = self.pointer(self.value(parameter)?.ty)?;
+                let copy = format!("{} c{parameter} = *$p0; $0 = &c{parameter};\n", self.ty(pointee)?.name);
+                body.variables += &self.fill(&copy, &[parameter], None)?;
+            }
+            for &instruction in instructions {
+                self.statement(instruction, &mut body).map_err(|reason| in_instruction(instruction.op, reason))?;
+            }
+            self.definitions += &format!("{signature} {{\n{}{}}}\n", body.variables, body.statements);
+        }
+        for name in self.entry_points.remove(&id).unwrap_or_default() {
+            self.kernel(name, id, &parameters)?;
+        }
+        Ok(())
+    }
+
+    fn has_attribute(&self, parameter: Id, attribute: FunctionParameterAttribute) -> bool {
+        self.decorations(parameter, Decoration::FuncParamAttr).any(|found| found == [attribute as u32])
+    }
+
+    fn kernel(&mut self, name: String, function: Id, parameters: &[Id]) -> Result<()> {
+        let (mut declared, mut passed) = (Vec::new(), Vec::new());
+        for &id in parameters {
+            let ty = self.type_of(id)?;
+            let is_restrict = self.has_attribute(id, FunctionParameterAttribute::NoAlias)
+                || self.decoration(id, Decoration::Restrict).is_some();
+            let (declaration, argument) = match &ty.kind {
+                &Kind::Pointer { space: "private", to } => (self.ty(to)?.name.clone(), "&".into()),
+                Kind::Pointer { .. } if is_restrict => (format!("{} restrict", ty.name), String::new()),
+                Kind::Opaque { handle } => (handle.to_string(), format!("({})", ty.name)),
+                Kind::Image(image) => (image.handle.clone(), format!("({})", ty.name)),
+                _ => (ty.name.clone(), String::new()),
+            };
+            declared.push(format!("{declaration} v{id}"));
+            passed.push(format!("{argument}v{id}"));
+            self.names.parameters.extend(self.debug_names.get(&id).map(|name| (format!("v{id}"), name.clone())));
+        }
+        let generated = format!("k{}", self.names.linked.len());
+        let (attributes, declared, passed) =
+            (self.kernel_attributes(function)?, declared.join(", "), passed.join(", "));
+        self.definitions += &format!("kernel {attributes}void {generated}({declared}) {{ f{function}({passed}); }}\n");
+        // The function may be exported under the same name, which would clash.
+        self.names.linked.insert(generated, (name, Some(clc_ir::Linkage::Internal)));
+        Ok(())
+    }
+
+    fn kernel_attributes(&self, function: Id) -> Result<String> {
+        let mut attributes = String::new();
+        for mode in self.modes.get(&function).into_iter().flatten() {
+            let ([mode], sizes) = leading(mode)?;
+            let (name, are_ids) = match ExecutionMode::from_u32(mode) {
+                Some(ExecutionMode::LocalSize) => ("reqd_work_group_size", false),
+                Some(ExecutionMode::LocalSizeId) => ("reqd_work_group_size", true),
+                Some(ExecutionMode::LocalSizeHint) => ("work_group_size_hint", false),
+                Some(ExecutionMode::LocalSizeHintId) => ("work_group_size_hint", true),
+                _ => ("", false),
+            };
+            self.spend(1 + 16 * sizes.len())?;
+            if !name.is_empty() {
+                let size = |&size: &u32| if are_ids { self.spell(size, "", None) } else { Ok(size.to_string()) };
+                attributes += &format!("__attribute__(({name}({}))) ", comma_list(sizes.iter().map(size))?);
+            }
+        }
+        Ok(attributes)
+    }
+
+    fn name_value(&mut self, ty: Id, id: Id) {
+        self.values.insert(id, Value { ty, text: format!("v{id}"), ..Value::default() });
+    }
+
+    /// Declares a result's variable, and returns the statement that sets it.
+    fn assign(&mut self, ty: Id, id: Id, value: &str, body: &mut Body) -> Result<String> {
+        let declared = self.ty(ty)?;
+        if matches!(declared.kind, Kind::Void) {
+            return Ok(format!("{value};"));
+        }
+        body.variables += &format!("{} v{id};\n", declared.name);
+        self.name_value(ty, id);
+        Ok(format!("v{id} = {value};"))
+    }
+
+    fn statement(&mut self, Instruction { op, operands }: Instruction<'_>, body: &mut Body) -> Result<()> {
+        if matches!(op, Op::Branch | Op::BranchConditional | Op::Switch) {
+            for (phi, value) in body.feeds.remove(&body.block).unwrap_or_default() {
+                body.statements += &format!("in{phi} = {};\n", self.text(value)?);
+            }
+        }
+        let statement = match (op, operands) {
+            (Op::FunctionParameter | Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge, _)
+            | (Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR, _) => return Ok(()),
+            (Op::ExtInst, [_, _, set, ..]) if self.instruction_sets.get(set) == Some(&false) => return Ok(()),
+            (Op::Undef, _) => return self.constant(op, operands),
+            (Op::Label, &[label]) => {
+                body.block = label;
+                format!("b{label}:;")
+            }
+            (Op::Branch, [to]) => format!("goto b{to};"),
+            (Op::BranchConditional, [condition, yes, no, ..]) => {
+                format!("if ({}) goto b{yes}; else goto b{no};", self.text(*condition)?)
+            }
+            (Op::Switch, [selector, default, cases @ ..]) => {
+                let words = if matches!(self.type_of(*selector)?.kind, Kind::Int { bits: 64 }) { 2 } else { 1 };
+                let case = |case: &[u32]| format!("case {}u: goto b{}; ", number(&case[..words]), case[words]);
+                let cases: String = cases.chunks_exact(words + 1).map(case).collect();
+                format!("switch ({}) {{ {cases}default: goto b{default}; }}", self.text(*selector)?)
+            }
+            (Op::Return | Op::Unreachable, _) => match self.ty(body.result)? {
+                ty if matches!(ty.kind, Kind::Void) => "return;".into(),
+                ty => format!("{{ {} none; return none; }}", ty.name),
+            },
+            (Op::Phi, &[ty, id, ..]) => {
+                body.variables += &format!("{} in{id};\n", self.ty(ty)?.name);
+                self.assign(ty, id, &format!("in{id}"), body)?
+            }
+            (Op::Variable, &[ty, id, _, ref initialiser @ ..]) => {
+                let pointee = self.ty(self.pointer(ty)?.1)?;
+                body.variables += &format!("{} s{id} {};\n", pointee.name, self.alignment(id));
+                let start = self.assign(ty, id, &format!("&s{id}"), body)?;
+                if initialiser.is_empty() {
+                    start
+                } else {
+                    self.fill(&format!("{start} s{id} = $0;"), initialiser, None)?
+                }
+            }
+            (Op::CompositeInsert, &[ty, id, part, whole, ref indices @ ..]) => {
+                let (path, whole) = (self.member_path(ty, indices)?, self.text(whole)?.to_owned());
+                format!("{} v{id}{path} = {};", self.assign(ty, id, &whole, body)?, self.text(part)?)
+            }
+            (Op::CopyLogical, &[ty, id, source]) => {
+                let (from, to) = (self.type_of(source)?, self.ty(ty)?);
+                let copy = self.assign(ty, id, &format!("*({} *)&source", to.name), body)?;
+                format!("{{ {} source = {}; {copy} }}", from.name, self.text(source)?)
+            }
+            _ => match self.effect(op, operands)? {
+                Some(effect) => effect + ";",
+                None => {
+                    let ([ty, id], operands) = leading(operands)?;
+                    let value = self.expression(op, ty, id, operands)?;
+                    self.assign(ty, id, &value, body)?
+                }
+            },
+        };
+        body.statements += &statement;
+        body.statements.push('\n');
+        Ok(())
+    }
+
+    /// The statement for an instruction that has no result, without its semicolon.
+    fn effect(&self, op: Op, operands: &[u32]) -> Result<Option<String>> {
+        Ok(Some(match op {
+            Op::Store => {
+                let place = self.dereference(operand(operands, 0)?, operands.get(2))?;
+                format!("{place} = {}", self.text(operand(operands, 1)?)?)
+            }
+            Op::CopyMemory => {
+                let ([to, from], access) = leading(operands)?;
+                format!("{} = {}", self.dereference(to, access.first())?, self.dereference(from, access.first())?)
+            }
+            Op::CopyMemorySized => self.copy_bytes(operands)?,
+            Op::ImageWrite => self.image_write(operands)?,
+            Op::ControlBarrier | Op::MemoryBarrier | Op::AtomicStore => self.ordering(op, operands)?,
+            _ => return effect_template(op).map(|template| self.fill(template, operands, None)).transpose(),
+        }))
+    }
+}
