@@ -21,7 +21,7 @@ VENV := target/venv
 BUILD_PACKAGES := gcc libc6-dev
 RUN_PACKAGES := ocl-icd-libopencl1
 TEST_PACKAGES := $(RUN_PACKAGES) clinfo gdb ocl-icd-opencl-dev libclfft-dev clfft-client python3-gpyfft mono-mcs \
-	mono-runtime libopenmpi-dev openmpi-bin
+	mono-runtime libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 

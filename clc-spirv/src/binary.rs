@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
-use crate::{Result, VERSIONS};
+use crate::Result;
+use crate::support::VERSIONS;
 
 const HEADER_WORDS: usize = 5;
 
@@ -44,21 +45,21 @@ impl Binary {
         Ok(Self { words })
     }
 
-    /// The size in bytes of each specialisation constant, by its id.
-    pub fn specialisation_sizes(&self) -> FxHashMap<u32, usize> {
-        let (mut ids, mut type_sizes, mut sizes) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+    /// The size in bytes of the specialisation constant with this id.
+    pub fn specialisation_size(&self, id: u32) -> Option<usize> {
+        let (mut constant, mut sizes) = (None, FxHashMap::default());
         for Instruction { op, operands } in self.instructions() {
             match (op, operands) {
-                (Op::Decorate, &[target, kind, id]) if kind == Decoration::SpecId as u32 => _ = ids.insert(target, id),
-                (Op::TypeBool, &[ty]) => _ = type_sizes.insert(ty, 1),
-                (Op::TypeInt | Op::TypeFloat, &[ty, bits, ..]) => _ = type_sizes.insert(ty, bits as usize / 8),
-                (Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse, [ty, result, ..]) => {
-                    sizes.extend(ids.get(result).copied().zip(type_sizes.get(ty).copied()));
+                (Op::Decorate, [target, rest @ ..]) if rest == [Decoration::SpecId as u32, id] => {
+                    constant = Some(target)
                 }
+                (Op::TypeBool, &[ty]) => _ = sizes.insert(ty, 1),
+                (Op::TypeInt | Op::TypeFloat, &[ty, bits, ..]) => _ = sizes.insert(ty, bits as usize / 8),
+                (_, [ty, result, ..]) if op.is_constant() && constant == Some(result) => return sizes.get(ty).copied(),
                 _ => {}
             }
         }
-        sizes
+        None
     }
 
     pub(crate) fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {

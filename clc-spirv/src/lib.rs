@@ -15,19 +15,18 @@ mod function;
 mod groups;
 mod images;
 mod operations;
+pub mod support;
 mod translator;
 
+use std::collections::BTreeMap;
+
 use clc_frontend::{Compilation, Input, LinkOptions, Options, Output};
-use rustc_hash::FxHashMap;
 
 pub use self::binary::Binary;
 use self::translator::Translator;
 
-/// The versions that are accepted, as major and minor.
-pub const VERSIONS: [(u32, u32); 5] = [(1, 0), (1, 1), (1, 2), (1, 3), (1, 4)];
-
 /// The bits of each specialisation constant that has been set, by its id.
-pub type Specialisation = FxHashMap<u32, u64>;
+pub type Specialisation = BTreeMap<u32, u64>;
 
 /// The error is a sentence for the user.
 type Result<T> = std::result::Result<T, String>;

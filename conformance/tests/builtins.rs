@@ -36,7 +36,9 @@ fn failures(queue: &Queue, program: &Program, options: &str) -> Result<Vec<(Stri
         kernel.set_buffer(1, &zeros)?;
         // SAFETY: the kernels stay within one word of `failed`, and one of `zeros` for each work-item.
         unsafe { queue.launch(&kernel, &[2 * GROUP], &[GROUP], &[]) }?;
-        failures.extend(queue.read_all::<i32>(&failed)?.into_iter().filter(|&line| line != 0).map(|line| (name.into(), line)));
+        failures.extend(
+            queue.read_all::<i32>(&failed)?.into_iter().filter(|&line| line != 0).map(|line| (name.into(), line)),
+        );
     }
     Ok(failures)
 }
@@ -94,7 +96,9 @@ fn a_specialisation_constant_replaces_its_default() -> Result<()> {
     let program = from_spirv(&queue, &to_spirv(source, "-O0"))?;
     assert_eq!(failures(&queue, &program, "")?, [("set".into(), 2)]);
     // SAFETY: the program is live, and no size is more than the value's.
-    let set = |id, size| unsafe { raw::clSetProgramSpecializationConstant(program.raw(), id, size, (&-5i32 as *const i32).cast()) };
+    let set = |id, size| unsafe {
+        raw::clSetProgramSpecializationConstant(program.raw(), id, size, (&-5i32 as *const i32).cast())
+    };
     assert_eq!([set(8, 4), set(7, 2), set(7, 4)], [CL_INVALID_SPEC_ID, CL_INVALID_VALUE, CL_SUCCESS]);
     assert_eq!(failures(&queue, &program, "")?, []);
     Ok(())
@@ -137,7 +141,9 @@ fn a_pipe_keeps_order_and_refuses_what_does_not_fit() -> Result<()> {
     program.build(queue.device()?, "-cl-std=CL3.0")?;
     // SAFETY: the context is live; the new pipe's one reference is ours.
     let pipe = unsafe {
-        Buffer::from_raw(create("clCreatePipe", |status| raw::clCreatePipe(context.raw(), 0, 4, 3, null_mut(), status))?)
+        Buffer::from_raw(create("clCreatePipe", |status| {
+            raw::clCreatePipe(context.raw(), 0, 4, 3, null_mut(), status)
+        })?)
     };
     let out = Buffer::from_slice(&context, &[9; 4])?;
     for (name, expected) in [("put", [0, 0, 0, -1]), ("take", [0, 1, 2, -1])].repeat(2) {

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use cl_api::*;
-use clc_frontend::{Dependency, Input, LinkOptions, Options, Output};
+use clc_frontend::{Compilation, Dependency, Input, LinkOptions, Options, Output};
 use clc_ir::Module;
 use clc_jit::Compiled;
 use parking_lot::Mutex;
 
+use super::Spirv;
 use crate::process::PerProcess;
 use crate::{Result, features};
 
@@ -91,26 +92,45 @@ impl Code {
     }
 }
 
-pub(super) fn compile(
-    source: &[u8],
-    headers: &[(&str, &[u8])],
+pub(super) fn compile(source: &[u8], headers: &[(&str, &[u8])], options: (&Options, &str), output: Output) -> Outcome {
+    let header_parts = headers.iter().flat_map(|&(name, text)| [name.as_bytes(), text]);
+    let parts: Vec<_> = [b"source", source].into_iter().chain(header_parts).collect();
+    compile_once(&parts, options, output, |options, features| {
+        clc_jit::dump_source(source);
+        clc_frontend::compile(Input { source, headers, options, features }, output)
+    })
+}
+
+pub(super) fn compile_spirv(spirv: &Spirv, options: (&Options, &str), output: Output) -> Outcome {
+    let constants = spirv.constants.lock().clone();
+    let settings: Vec<_> =
+        constants.iter().flat_map(|(&id, &bits)| [id.into(), bits]).flat_map(u64::to_le_bytes).collect();
+    // -cl-std is not about SPIR-V, so an old version does not ask for uniform groups.
+    let is_uniform = options.1.contains("-cl-uniform-work-group-size");
+    compile_once(&[b"spirv", &spirv.bytes, &settings], options, output, |options, features| {
+        let options = Options { uniform_work_group_size: is_uniform, ..options.clone() };
+        clc_spirv::compile(&spirv.binary, &constants, &options, features, output)
+    })
+}
+
+/// Runs a front end, unless the cache has its outcome for the same `parts`.
+fn compile_once(
+    parts: &[&[u8]],
     (options, options_text): (&Options, &str),
     output: Output,
+    front_end: impl FnOnce(&Options, &[&str]) -> Compilation + Send,
 ) -> Outcome {
     let (tag, kind) = match output {
         Output::Executable => (&b"executable"[..], CL_PROGRAM_BINARY_TYPE_EXECUTABLE),
         Output::Object => (&b"object"[..], CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT),
     };
-    let header_parts = headers.iter().flat_map(|&(name, text)| [name.as_bytes(), text]);
-    let key = key([tag, options_text.as_bytes(), source].into_iter().chain(header_parts));
+    let key = key([tag, options_text.as_bytes()].iter().chain(parts).copied());
     if let Some(outcome) = find(key) {
         return outcome;
     }
-    clc_jit::dump_source(source);
     let features: Vec<_> = features::names().collect();
     let options = &Options { debug: options.debug || clc_jit::check::Watch::chosen().is_on(), ..options.clone() };
-    let input = Input { source, headers, options, features: &features };
-    let compilation = match clc_jit::on_large_stack(|| clc_frontend::compile(input, output)) {
+    let compilation = match clc_jit::on_large_stack(|| front_end(options, &features)) {
         Ok(compilation) => compilation,
         Err(error) => return Outcome::failed(error),
     };
@@ -118,7 +138,8 @@ pub(super) fn compile(
     let outcome = Outcome::new(module, kind, options_text, compilation.log);
     if outcome.code.is_some() {
         let included = compilation.dependencies.iter().flat_map(|file| &file.content).map(|text| text.len());
-        keep(key, source.len() + included.sum::<usize>(), compilation.dependencies, outcome.clone());
+        let bytes = parts.iter().map(|part| part.len()).chain(included).sum();
+        keep(key, bytes, compilation.dependencies, outcome.clone());
     }
     outcome
 }

@@ -1,6 +1,7 @@
 //! Programs, and the state of their build on each device.
 
 mod code;
+mod spirv;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use clc_frontend::{LinkOptions, Options, Output};
 pub use code::Code;
 use code::Outcome;
 use parking_lot::Mutex;
+pub use spirv::Spirv;
 
 use crate::{Context, Device, Header, Result, features};
 
@@ -25,6 +27,7 @@ pub struct Program {
 
 pub enum Origin {
     Source(Vec<u8>),
+    Spirv(Spirv),
     /// One for each device.
     Binaries(Vec<Arc<Code>>),
     BuiltIn,
@@ -83,6 +86,11 @@ impl Program {
 
     pub fn from_source(context: &Arc<Context>, source: Vec<u8>) -> Arc<Self> {
         Self::new(context, &context.devices, Origin::Source(source), vec![Build::none(None); context.devices.len()])
+    }
+
+    pub fn from_spirv(context: &Arc<Context>, bytes: &[u8]) -> Result<Arc<Self>> {
+        let builds = vec![Build::none(None); context.devices.len()];
+        Ok(Self::new(context, &context.devices, Origin::Spirv(Spirv::new(bytes)?), builds))
     }
 
     pub fn from_binaries(context: &Arc<Context>, binaries: Vec<(Arc<Device>, Arc<Code>)>) -> Result<Arc<Self>> {
@@ -159,8 +167,8 @@ impl Program {
 
     /// Builds an executable for `devices`, or for all if there are none.
     pub fn build(&self, devices: &[Arc<Device>], text: &str) -> Result<()> {
-        let can_build = matches!(self.origin, Origin::Source(_) | Origin::Binaries(_));
-        ensure!(can_build, CL_INVALID_OPERATION, "the program was not made from source or a binary");
+        let can_build = matches!(self.origin, Origin::Source(_) | Origin::Spirv(_) | Origin::Binaries(_));
+        ensure!(can_build, CL_INVALID_OPERATION, "the program was not made from source, SPIR-V or a binary");
         let errors = (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE);
         self.rebuild(devices, text, errors, |options, index| match &self.origin {
             Origin::Binaries(binaries) if binaries[index].executable().is_some() => {
@@ -169,19 +177,28 @@ impl Program {
             Origin::Binaries(binaries) => {
                 code::link(&binaries[index..=index], (&LinkOptions { math: options.math, ..Default::default() }, text))
             }
+            Origin::Spirv(spirv) => code::compile_spirv(spirv, (options, text), Output::Executable),
             _ => code::compile(self.source(), &[], (options, text), Output::Executable),
         })
     }
 
     /// Compiles an object. Each header has the name that `#include` finds it by.
     pub fn compile(&self, devices: &[Arc<Device>], text: &str, headers: &[(&str, &Program)]) -> Result<()> {
-        let has_source = matches!(self.origin, Origin::Source(_));
-        ensure!(has_source, CL_INVALID_OPERATION, "the program was not made from source");
+        let has_source = matches!(self.origin, Origin::Source(_) | Origin::Spirv(_));
+        ensure!(has_source, CL_INVALID_OPERATION, "the program was not made from source or SPIR-V");
         let headers: Vec<_> = headers.iter().map(|&(name, header)| (name, header.source())).collect();
         let errors = (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE);
-        self.rebuild(devices, text, errors, |options, _| {
-            code::compile(self.source(), &headers, (options, text), Output::Object)
+        self.rebuild(devices, text, errors, |options, _| match &self.origin {
+            Origin::Spirv(spirv) => code::compile_spirv(spirv, (options, text), Output::Object),
+            _ => code::compile(self.source(), &headers, (options, text), Output::Object),
         })
+    }
+
+    pub fn spirv(&self) -> Option<&Spirv> {
+        match &self.origin {
+            Origin::Spirv(spirv) => Some(spirv),
+            _ => None,
+        }
     }
 
     /// Empty unless the program was made from source.

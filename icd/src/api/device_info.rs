@@ -3,7 +3,16 @@
 use features::has;
 
 use super::platform::{NAME, PROFILE, RELEASE, VERSION, extensions_text, version_text};
+use brolga_runtime::features::spirv;
+
 use super::prelude::*;
+
+// From cl_ext_float_atomics, which `opencl-sys` lacks.
+const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
+const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4232;
+const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
+/// Load and store, add, and min and max: bits 0 to 2 for global memory, and 16 to 18 for local.
+const FLOAT_ATOMICS: cl_bitfield = 0x7_0007;
 
 const IEEE: cl_device_fp_config =
     CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
@@ -39,8 +48,15 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
             reply.versions(all.map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0))))
         }
         CL_DEVICE_OPENCL_C_FEATURES => reply.versions(features::language().map(|name| (name, make_version(3, 0, 0)))),
-        CL_DEVICE_IL_VERSION => reply.text(""),
-        CL_DEVICE_ILS_WITH_VERSION => reply.versions([]),
+        CL_DEVICE_IL_VERSION => {
+            reply.text(spirv::VERSIONS.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).join(" "))
+        }
+        CL_DEVICE_ILS_WITH_VERSION => {
+            reply.versions(spirv::VERSIONS.map(|(major, minor)| ("SPIR-V", make_version(major, minor, 0))))
+        }
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => reply.slice(&spirv::INSTRUCTION_SETS.map(std::ffi::CStr::as_ptr)),
+        CL_DEVICE_SPIRV_EXTENSIONS => reply.slice(&spirv::EXTENSIONS.map(std::ffi::CStr::as_ptr)),
+        CL_DEVICE_SPIRV_CAPABILITIES => reply.slice::<cl_uint>(&spirv::capabilities()),
         CL_DEVICE_BUILT_IN_KERNELS => reply.text(features::BUILT_IN_KERNELS.join(";")),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
             reply.versions(features::BUILT_IN_KERNELS.iter().map(|&name| (name, make_version(1, 0, 0))))
@@ -81,6 +97,18 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
         CL_DEVICE_SINGLE_FP_CONFIG => reply.value::<cl_device_fp_config>(IEEE | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
         CL_DEVICE_DOUBLE_FP_CONFIG => reply.value::<cl_device_fp_config>(only_if(has("cl_khr_fp64"), IEEE)),
         CL_DEVICE_HALF_FP_CONFIG => reply.value::<cl_device_fp_config>(only_if(has("cl_khr_fp16"), IEEE)),
+        CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT | CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT => {
+            reply.value::<cl_bitfield>(FLOAT_ATOMICS)
+        }
+        CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT => reply.value::<cl_bitfield>(0),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => reply.value::<cl_bitfield>(
+            CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+        ),
+        // None of the six forms is faster than the arithmetic that it stands for.
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+            ..=CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
+            reply.value::<[cl_bool; 6]>([CL_FALSE; 6])
+        }
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => reply.value::<cl_device_atomic_capabilities>(atomic_capabilities()),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => reply.value::<cl_device_atomic_capabilities>(
             atomic_capabilities() | CL_DEVICE_ATOMIC_ORDER_ACQ_REL | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM,

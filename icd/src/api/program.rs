@@ -60,12 +60,20 @@ pub fn clCreateProgramWithBuiltInKernels(
     Program::from_built_in(&context, &devices, &names)
 }
 
-pub fn clCreateProgramWithIL(_: Ref<Context>, _: Array<c_void>, _length: usize) -> Result<Arc<Program>> {
-    Err(error!(CL_INVALID_OPERATION, "the device takes no intermediate language"))
+pub fn clCreateProgramWithIL(context: Ref<Context>, module: Array<c_void>, length: usize) -> Result<Arc<Program>> {
+    // SAFETY: the length is the module's.
+    Program::from_spirv(&context, unsafe { counted(module.0.cast(), length) }?)
 }
 
-pub fn clSetProgramSpecializationConstant(_: Ref<Program>, _id: cl_uint, _size: usize, _: Array<c_void>) -> Result<()> {
-    Err(error!(CL_INVALID_OPERATION, "the device takes no intermediate language"))
+pub fn clSetProgramSpecializationConstant(
+    program: Ref<Program>,
+    id: cl_uint,
+    size: usize,
+    value: Array<c_void>,
+) -> Result<()> {
+    let spirv = program.spirv().ok_or_else(|| error!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V"))?;
+    // SAFETY: the size is the value's.
+    spirv.specialise(id, unsafe { counted(value.0.cast(), size) }?)
 }
 
 /// A build is over when its call returns, so the callback runs on the calling thread, if the build began.
@@ -124,7 +132,7 @@ pub fn clGetProgramInfo(program: Ref<Program>, name: cl_program_info, reply: Rep
         CL_PROGRAM_NUM_DEVICES => reply.value(program.devices.len() as cl_uint),
         CL_PROGRAM_DEVICES => reply.slice::<cl_device_id>(&handles(&program.devices)),
         CL_PROGRAM_SOURCE => reply.text(program.source()),
-        CL_PROGRAM_IL => reply.slice::<u8>(&[]),
+        CL_PROGRAM_IL => reply.slice::<u8>(program.spirv().map_or(&[], |spirv| &spirv.bytes)),
         CL_PROGRAM_BINARY_SIZES => {
             reply.slice::<usize>(&binaries(&program.code()).iter().map(|binary| binary.len()).collect::<Vec<_>>())
         }
