@@ -166,9 +166,10 @@ impl Parser<'_> {
         let expr = if to.is(Type::VOID) { expr } else { self.rvalue(expr)? };
         let (from, to) = (self.ty(expr), self.with_space_of(to, expr));
         let types = &self.unit.types;
+        let may_cast_opaque = self.in_builtin() || self.options.is_generated;
         let is_allowed = match (types.kind(from), types.kind(to)) {
             (_, Kind::Void) => true,
-            _ if self.in_builtin() && types.held_as(from).1 == types.held_as(to).1 && !types.is_aggregate(to) => true,
+            _ if may_cast_opaque && types.held_as(from).1 == types.held_as(to).1 && !types.is_aggregate(to) => true,
             (Kind::Pointer(from), Kind::Pointer(to)) if space_includes(from.space, to.space) => true,
             (Kind::Pointer(_), _) if to.is_integer() => true,
             (_, Kind::Pointer(_)) if from.is_integer() => true,

@@ -141,6 +141,7 @@ impl Parser<'_> {
                 "an event must be private".into()
             }
             (_, Some(Space::Constant), _) => return Ok(Space::Constant),
+            (_, Some(Space::Local), true) if self.options.is_generated => return Ok(Space::Local),
             (_, None | Some(Space::Global), true) if self.dialect.has_global_variables => return Ok(Space::Global),
             (_, _, true) if self.dialect.has_global_variables => {
                 "a program-scope or static variable must be global or constant".into()

@@ -12,4 +12,4 @@
 #define lid ((int)get_local_id(0))
 
 // A value that the compiler cannot fold.
-#define OPAQUE(type, value) (zeros[id] ? (type)0 : (type)(value))
+#define OPAQUE(type, value) ((type)(zeros[id] ? (type)0 : (type)(value)))

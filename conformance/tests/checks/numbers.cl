@@ -1,17 +1,17 @@
 // Each work-item takes a pair from near the ends and the middle of the type's range.
 #define EDGE(n, LOW, HIGH) ((n) < 3 ? (LOW) + (n) : (n) < 6 ? (long)(HIGH) - 5 + (n) : ((LOW) + (HIGH)) / 2 + (n) - 7)
 
-#define AGAINST_LONG(T, U, LOW, HIGH)                                                                        \
-    TEST(T##_functions_agree_with_long_arithmetic) {                                                         \
-        long a = EDGE(id % 9, (long)LOW, HIGH), b = EDGE(id / 9, (long)LOW, HIGH), bits = 8 * sizeof(T);     \
-        T x = a, y = b;                                                                                      \
-        CHECK(add_sat(x, y) == clamp(a + b, (long)LOW, (long)HIGH));                                         \
-        CHECK(sub_sat(x, y) == clamp(a - b, (long)LOW, (long)HIGH));                                         \
-        CHECK(hadd(x, y) == (a + b) >> 1 && rhadd(x, y) == (a + b + 1) >> 1);                                \
-        CHECK(abs(x) == abs(a) && abs_diff(x, y) == abs(a - b) && mul_hi(x, y) == (T)(a * b >> bits));       \
+#define AGAINST_LONG(T, U, LOW, HIGH) \
+    TEST(T##_functions_agree_with_long_arithmetic) { \
+        long a = EDGE(id % 9, (long)LOW, HIGH), b = EDGE(id % 10 % 9, (long)LOW, HIGH), bits = 8 * sizeof(T); \
+        T x = a, y = b; \
+        CHECK(add_sat(x, y) == clamp(a + b, (long)LOW, (long)HIGH)); \
+        CHECK(sub_sat(x, y) == clamp(a - b, (long)LOW, (long)HIGH)); \
+        CHECK(hadd(x, y) == (a + b) >> 1 && rhadd(x, y) == (a + b + 1) >> 1); \
+        CHECK(abs(x) == abs(a) && abs_diff(x, y) == abs(a - b) && mul_hi(x, y) == (T)(a * b >> bits)); \
         CHECK(mad_sat(x, y, x) == (LOW ? convert_##T##_sat(a * b + a) : convert_##T##_sat((ulong)a * b + a))); \
-        CHECK(clz(x) == clz((ulong)(U)x) - (64 - bits) && ctz(x) == min(ctz(a), bits));                      \
-        CHECK(rotate(x, (T)3) == (T)(a << 3 | (U)x >> (bits - 3)) && popcount(x) == popcount((long)(U)x));   \
+        CHECK(clz(x) == clz((ulong)(U)x) - (64 - bits) && ctz(x) == min(ctz(a), bits)); \
+        CHECK(rotate(x, (T)3) == (T)(a << 3 | (U)x >> (bits - 3)) && popcount(x) == popcount((long)(U)x)); \
     }
 
 AGAINST_LONG(char, uchar, CHAR_MIN, CHAR_MAX)
