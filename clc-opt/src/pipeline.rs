@@ -34,7 +34,7 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     let stage = |region: regions::Region| {
         let prepared = Prepared::new(region.body);
         grid = cost::direction(&prepared, &grid);
-        let prepared = prepared.with_walks_unrolled(&grid);
+        let prepared = prepared.with_loops_reshaped(&grid);
         let choice = cost::choose(&prepared, &grid, unit, &mut remarks);
         Stage { prepared, choice, next: region.next, returns: region.returns }
     };

@@ -164,6 +164,11 @@ impl Lowering<'_> {
                 self.redirect(b, value, *self.pointers.get(&arg(b, 0))?);
                 return None;
             }
+            Op::Atomic(..) => {
+                let pointer = *self.pointers.get(&arg(b, 0))?;
+                b.function.values[value].args[0] = address(b, pointer.root, pointer.offset);
+                return None;
+            }
             Op::IsInSpace(space) => return Some(self.is_in_space(b, arg(b, 0), space)),
             _ => return self.narrower.narrow(b, value),
         };
@@ -203,12 +208,7 @@ impl Lowering<'_> {
         }
         let is_near = u64::from((offset.constant as i32).unsigned_abs()) < NEAR;
         access.offset = if is_near { std::mem::take(&mut offset.constant) as i32 } else { 0 };
-        let mut address = pointer.root;
-        if offset != Sum::default() {
-            let offset = offset.value(b);
-            let offset = b.convert(Convert::SExt, Scalar::I64, offset);
-            address = b.binary(Binary::PtrAdd, address, offset);
-        }
+        let address = address(b, pointer.root, offset);
         let inst = &mut b.function.values[value];
         inst.op = if matches!(inst.op, Op::Load(_)) { Op::Load(access) } else { Op::Store(access) };
         inst.args[0] = address;
@@ -231,6 +231,15 @@ impl Lowering<'_> {
             _ => b.unary(Unary::Not, in_scratch),
         }
     }
+}
+
+fn address(b: &mut Builder, root: Value, offset: Sum) -> Value {
+    if offset == Sum::default() {
+        return root;
+    }
+    let offset = offset.value(b);
+    let offset = b.convert(Convert::SExt, Scalar::I64, offset);
+    b.binary(Binary::PtrAdd, root, offset)
 }
 
 fn scaled(b: &mut Builder, sum: Sum, factor: Value) -> Sum {

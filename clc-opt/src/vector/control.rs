@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use clc_ir::{BlockId, Edge, Scalar, Terminator, Type, Value};
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
 use super::analysis::{Waiting, next_block};
 use super::emit::{Emitter, Parts};
@@ -196,15 +195,26 @@ impl Emitter<'_> {
             }
             Terminator::Branch(condition, edges) if self.shape(*condition).is_uniform() => {
                 let (condition, targets) = (self.scalar(*condition), edges.each_ref().map(target));
-                for (index, edge) in edges.iter().enumerate() {
-                    let mut bound = bound.clone();
-                    self.send(&mut bound, edge, &mask);
-                    self.leave(route, index, bound, waiting, [targets[index]]);
-                }
                 self.b.branch(condition, here, here);
+                for (mut index, edge) in edges.iter().enumerate() {
+                    let (mut bound, to) = (bound.clone(), targets[index]);
+                    self.b.block = here;
+                    // Only the edge that is taken should pay for its arguments.
+                    if !edge.args.is_empty() || bound.get(to).is_some() {
+                        self.b.block = self.b.function.add_block();
+                        self.b.function.blocks[here].terminator.edges_mut()[std::mem::take(&mut index)] =
+                            self.b.block.into();
+                        self.b.jump(here, &[]);
+                    }
+                    self.send(&mut bound, edge);
+                    self.join(&mut bound, to, &mask);
+                    self.leave(route, index, bound, waiting, [to]);
+                }
             }
             terminator => {
                 let targets: Waiting = terminator.edges().iter().map(target).collect();
+                // Arguments go first, so that the block's mask is no longer needed once the new ones exist.
+                terminator.edges().iter().for_each(|edge| self.send(&mut bound, edge));
                 let mut masks = [mask.clone(), mask];
                 if let Terminator::Branch(condition, _) = *terminator {
                     for (part, condition) in self.vectors(condition).into_iter().enumerate() {
@@ -213,7 +223,7 @@ impl Emitter<'_> {
                         masks[1][part] = self.and(masks[1][part], otherwise);
                     }
                 }
-                terminator.edges().iter().zip(&masks).for_each(|(edge, mask)| self.send(&mut bound, edge, mask));
+                targets.iter().zip(&masks).for_each(|(&target, mask)| self.join(&mut bound, target, mask));
                 self.b.jump(here, &[]);
                 self.leave(route, 0, bound, waiting, targets);
             }
@@ -241,21 +251,29 @@ impl Emitter<'_> {
         values
     }
 
-    /// Adds the lanes of `mask` to those bound for the edge's target.
-    fn send(&mut self, bound: &mut Bound, edge: &Edge, mask: &Parts) {
+    /// Passes an edge's arguments. All of this block's lanes are written: one that goes elsewhere is written again
+    /// if it comes later.
+    fn send(&mut self, bound: &mut Bound, edge: &Edge) {
         let (target, parts) = (self.order.positions[edge.to], self.tile.parts);
-        let is_known = self.order.node(target).same_items_as.is_some();
-        let mask = if is_known { smallvec![self.b.constant(self.wide(Scalar::Bool), 0); parts] } else { mask.clone() };
-        let mut state: Vec<Value> = mask.into_iter().chain(self.arguments(edge)).collect();
+        let mut state = vec![self.b.constant(self.wide(Scalar::Bool), 0); parts];
+        state.extend(self.arguments(edge));
         for (n, &earlier) in bound.get(target).iter().flat_map(|earlier| earlier.iter()).enumerate() {
-            // All of this block's lanes are written: one that goes elsewhere is written again if it comes later.
             let active = self.mask[n % parts];
-            state[n] = match n < parts {
-                true => self.or(earlier, state[n]),
-                false if self.is_all(active) || earlier == state[n] => state[n],
-                false => self.b.select(active, state[n], earlier),
-            };
+            if n < parts {
+                state[n] = earlier;
+            } else if !self.is_all(active) && earlier != state[n] {
+                state[n] = self.b.select(active, state[n], earlier);
+            }
         }
         bound.set(target, state.into());
+    }
+
+    /// Adds the lanes of `mask` to those bound for `target`, whose arguments have been sent.
+    fn join(&mut self, bound: &mut Bound, target: Position, mask: &Parts) {
+        if let (Some(state), None) = (bound.get(target), self.order.node(target).same_items_as) {
+            let mut state = state.to_vec();
+            state.iter_mut().zip(mask).for_each(|(earlier, &more)| *earlier = self.or(*earlier, more));
+            bound.set(target, state.into());
+        }
     }
 }

@@ -4,6 +4,7 @@
 
 use clc_ir::{Binary, Op, Scalar, Terminator, Unary, Value, VectorUnit};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::Prepared;
 use super::analysis::Analysis;
@@ -18,6 +19,9 @@ use crate::{Remark, WIDEST_TILE};
 
 /// How often a loop is assumed to go round.
 const TRIPS: f32 = 16.0;
+
+/// The average cost in scalar code of a branch that work-items take differently.
+const MISPREDICTION: f32 = 1.0;
 
 /// The most instructions that interleaving may grow a body to.
 const CODE_BUDGET: usize = 2400;
@@ -49,10 +53,11 @@ pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut 
     let useful = grid.size().map_or(1.0, |size| size.iter().product::<u32>() as f32 / grid.homes(0) as f32);
     let cycles = survey.cycles / (useful * tile.lanes as f32);
     if !grid.sub_groups {
-        if cycles > scalar_cycles(prepared) {
+        if cycles > scalar_cycles(prepared) + survey.scalar_stalls {
             return scalar("one lane: gathers or divergence would cost more than vectors gain");
         }
-        let spread = spread(grid, survey.parts(prepared, &analysis, unit), survey.shares_across_rows);
+        let spread =
+            spread(grid, survey.parts(prepared, &analysis, unit), survey.shares_across_rows || survey.loops_diverge);
         if spread != [1; 3] {
             tile = Tile::new(grid, spread);
             analysis = prepared.analyse(grid, &tile);
@@ -131,7 +136,32 @@ fn scalar_cycles(prepared: &Prepared) -> f32 {
     let block = |(position, block): (Position, clc_ir::BlockId)| {
         weight(prepared, position) * (0.5 + function[block].insts.iter().map(inst).sum::<f32>())
     };
-    prepared.order.iter().map(block).sum()
+    let chain = |(position, _)| Some(weight(prepared, position) * carried_latency(prepared, position)?);
+    // Chains of different work-items overlap a little.
+    prepared.order.iter().map(block).sum::<f32>().max(0.7 * prepared.order.iter().filter_map(chain).sum::<f32>())
+}
+
+/// The longest chain in scalar code from one trip to the next of the innermost loop with this header.
+fn carried_latency(prepared: &Prepared, header: Position) -> Option<f32> {
+    let (function, order) = (&prepared.body.function, &prepared.order);
+    let latch =
+        order.node(header).latch.filter(|&latch| (header..latch).all(|at| order.node(at).header == Some(header)))?;
+    let blocks = &order.blocks[header as usize..=latch as usize];
+    let carried = function[blocks[0]].params.iter().zip(&function[blocks[blocks.len() - 1]].terminator.edges()[0].args);
+    let chain = |(&param, &next): (&Value, &Value)| {
+        let mut ready = FxHashMap::from_iter([(param, 0f32)]);
+        for &value in blocks.iter().flat_map(|&block| &function[block].insts) {
+            let operands = function[value].args.iter().filter_map(|arg| ready.get(arg).copied()).reduce(f32::max);
+            let latency = match (function[value].op, function.ty(value).scalar) {
+                (Op::Load(_), _) => 8.0,
+                (_, Scalar::F32 | Scalar::F64) => 3.5,
+                _ => 1.0,
+            };
+            ready.extend(operands.map(|operands| (value, operands + latency)));
+        }
+        ready.get(&next).copied().unwrap_or(0.0)
+    };
+    carried.take(8).map(chain).reduce(f32::max)
 }
 
 /// What a body is like at one vector.
@@ -143,6 +173,10 @@ struct Survey {
     takes_lanes_singly: bool,
     /// Some access is not contiguous.
     scatters: bool,
+    /// What scalar code would lose to branches that differ between work-items.
+    scalar_stalls: f32,
+    /// Lanes leave some loop at different times, which happens less in a square tile than in a long one.
+    loops_diverge: bool,
     /// A loop reads what other rows of the grid read too.
     shares_across_rows: bool,
 }
@@ -200,7 +234,13 @@ impl Survey {
             }
             let header = prepared.order.node(position).header;
             let diverges = header.is_some_and(|header| !analysis.steps[header as usize].carried.is_empty());
-            survey.cycles += cycles * weight(prepared, position) * if diverges { 1.2 } else { 1.0 };
+            survey.cycles += cycles * weight(prepared, position) * if diverges { 1.5 } else { 1.0 };
+            survey.loops_diverge |= diverges;
+            if matches!(function[block].terminator, Terminator::Branch(test, _) if !analysis.shape(test).is_uniform())
+                && !diverges
+            {
+                survey.scalar_stalls += MISPREDICTION * weight(prepared, position);
+            }
         }
         survey
     }
@@ -208,10 +248,19 @@ impl Survey {
     /// How many vectors to keep in flight: enough to hide latency, while registers and the code budget last.
     fn parts(&self, prepared: &Prepared, analysis: &Analysis, unit: VectorUnit) -> u32 {
         let hot = super::pressure::Hot::new(prepared, analysis);
-        let by_registers = (u32::from(unit.registers) - 2) / hot.registers.max(1);
+        // The peak is brief, and a spilled operand is read straight from memory.
+        let by_registers = u32::from(unit.registers) * 9 / 8 / hot.registers.max(1);
         let by_code = (CODE_BUDGET / self.vector_insts.max(1)) as u32;
         let by_lanes = if self.takes_lanes_singly { MOST_LANES as u32 } else { WIDEST_TILE } / u32::from(unit.lanes);
-        let wanted = hot.wanted_parts();
+        let wanted = match (hot.is_loop, hot.slack) {
+            // More lanes wait longer for the slowest, and their masks outnumber the mask registers.
+            (true, 3.0..) if !self.loops_diverge => 8,
+            (true, _) => 4,
+            _ if self.takes_lanes_singly => 4,
+            (false, 2.5..) if self.vector_insts >= 30 => 4,
+            (false, ..2.0) if self.vector_insts >= 150 => 1,
+            (false, _) => 2,
+        };
         1 << by_registers.min(by_code).min(by_lanes).min(wanted).max(1).ilog2()
     }
 }
@@ -224,7 +273,7 @@ fn access_cost(site: &Site, role: Role<'_>, analysis: &Analysis, tile: &Tile, ha
         fields if fields < RECORD_FIELDS => 0.6,
         fields => 0.1 + 0.8 / fields as f32,
     };
-    let scattered = tile.lanes as f32 * shared * if site.stored.is_some() { 1.2 } else { 0.8 };
+    let scattered = tile.lanes as f32 * shared * 1.35;
     let reach =
         analysis.patterns.get(shape.pattern)[..tile.lanes].iter().map(|lane| lane.unsigned_abs()).max().unwrap_or(0);
     let windows = (reach as f32 / (tile.lanes as f32 * site.size() as f32)).ceil().max(1.0);

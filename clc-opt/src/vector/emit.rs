@@ -12,8 +12,9 @@ use super::shape::{Pattern, Shape};
 use super::tile::Tile;
 use crate::Remark;
 
-/// Scratch starts with this much room for taking vectors apart.
-pub const SPILL_BYTES: u64 = 4096;
+/// Scratch starts with this much room for taking vectors apart. What follows starts inside a page, since a masked
+/// access is very slow if its idle lanes reach into a page that was never touched.
+pub const SPILL_BYTES: u64 = 2560;
 
 /// What stands for one value of the body: its scalars if its shape is exact, otherwise its vectors.
 pub type Parts = SmallVec<[Value; 4]>;
@@ -45,13 +46,15 @@ pub fn emit(
         parts[param] = smallvec![input];
     }
     let mask = entry.mask.clone();
-    Emitter { b, function, order: &prepared.order, analysis, tile, parts, mask, entry, remarks }.blocks();
+    Emitter { b, function, order: &prepared.order, used: &prepared.used, analysis, tile, parts, mask, entry, remarks }
+        .blocks();
 }
 
 pub(super) struct Emitter<'a> {
     pub b: &'a mut Builder,
     pub function: &'a Function,
     pub order: &'a Order,
+    pub used: &'a SecondaryMap<Value, bool>,
     pub analysis: &'a mut Analysis,
     pub tile: &'a Tile,
     pub parts: SecondaryMap<Value, Parts>,
@@ -83,6 +86,9 @@ impl Emitter<'_> {
     fn pure(&mut self, value: Value) -> Parts {
         let (inst, shape) = (&self.function[value], self.shape(value));
         if shape.is_exact() {
+            if let Some(known) = self.known_from_low_bits(value) {
+                return known;
+            }
             let args: SmallVec<[Parts; 3]> = inst.args.iter().map(|&arg| self.scalars(arg, shape.by_row)).collect();
             return self.each(inst.op, inst.ty, &args);
         }
@@ -92,6 +98,21 @@ impl Emitter<'_> {
             args.push(if stays_scalar { smallvec![self.scalar(arg); self.tile.parts] } else { self.vectors(arg) });
         }
         self.each(inst.op, self.wide(inst.ty.scalar), &args)
+    }
+
+    /// The scalars of an exact value, if alignment makes it a constant, or makes a mask change nothing.
+    fn known_from_low_bits(&mut self, value: Value) -> Option<Parts> {
+        let (inst, shape) = (&self.function[value], self.shape(value));
+        let count = if shape.by_row { self.tile.rows() } else { 1 };
+        if let Some(bits) = shape.low.constant(inst.ty.scalar) {
+            return Some(smallvec![self.b.constant(inst.ty, bits); count]);
+        }
+        let mask = self.function.as_constant(*inst.args.get(1)?).filter(|_| inst.op == Op::Binary(Binary::And))?;
+        let operand = self.shape(inst.args[0]);
+        let zeros =
+            if shape.by_row { self.analysis.patterns.by_row(inst.ty.scalar, operand) } else { operand }.low.zeros();
+        (inst.ty.scalar.is_int() && inst.ty.scalar.truncate(!mask) >> zeros.min(63) == 0)
+            .then(|| self.scalars(inst.args[0], shape.by_row))
     }
 
     /// One instruction for each part.

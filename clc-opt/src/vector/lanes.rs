@@ -2,13 +2,20 @@
 //! operations, which read other lanes.
 
 use clc_ir::abi::frame;
-use clc_ir::{Access, Atomic, Binary, Cond, Convert, Op, Scalar, Space, Type, Unary, Value, Values, Width};
+use clc_ir::{Access, Atomic, Binary, Cond, Convert, Edge, Op, Scalar, Space, Type, Unary, Value, Values, Width};
 use smallvec::smallvec;
 
 use super::emit::{Emitter, Parts};
+use crate::item::inputs::resize;
 
 /// The most lanes that can be taken one at a time: their mask is one word.
 pub const MOST_LANES: usize = 64;
+
+/// With every lane active, they are taken this many in a trip. It divides every width.
+const DENSE_STEP: usize = 4;
+
+/// From one lane's operands and what the lane before passed on, its result and what it passes on.
+type Step<'s, 'a> = &'s dyn Fn(&mut Emitter<'a>, &[Value], Value) -> (Value, Value);
 
 fn spill_access(area: usize, scalar: Scalar, first_lane: usize) -> Access {
     let offset = area * 8 * MOST_LANES + first_lane * scalar.bytes() as usize;
@@ -31,7 +38,7 @@ fn merger(atomic: Atomic, scalar: Scalar) -> Option<(Binary, u64)> {
     })
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     pub(super) fn across_lanes(&mut self, value: Value) -> Parts {
         let inst = &self.function[value];
         if self.tile.width() == 1 {
@@ -54,11 +61,22 @@ impl Emitter<'_> {
             }
             op => {
                 self.remark("one lane at a time: an atomic or printf");
+                // Offsets are half the size of addresses to take apart.
+                let narrow =
+                    super::narrow_address(self.function, inst.args[0]).filter(|_| matches!(op, Op::Atomic(..)));
+                let args: Values = narrow.map_or(inst.args.clone(), |parts| {
+                    parts.into_iter().chain(inst.args[1..].iter().copied()).collect()
+                });
+                let step = |this: &mut Self, args: &[Value], passed| {
+                    let mut args = Values::from(args);
+                    if narrow.is_some() {
+                        let offset = this.b.convert(Convert::SExt, Scalar::I64, args.remove(1));
+                        args[0] = this.b.binary(Binary::Add, args[0], offset);
+                    }
+                    (this.for_one_item(op, inst.ty, &args), passed)
+                };
                 let unused = self.b.constant(Type::I32, 0);
-                self.each_lane(&inst.args, unused, inst.ty, |this, args, _| {
-                    (this.for_one_item(op, inst.ty, args), unused)
-                })
-                .0
+                self.each_lane(value, &args, unused, &step).0
             }
         }
     }
@@ -93,66 +111,90 @@ impl Emitter<'_> {
     /// All lanes update one place: merges their operands and updates it once, as if they had gone in order.
     fn merged_atomic(&mut self, value: Value, (merge, neutral): (Binary, u64)) -> Parts {
         let inst = &self.function[value];
-        let neutral = self.b.constant(inst.ty, neutral);
-        let step = |this: &mut Self, args: &[Value], so_far| (so_far, this.b.binary(merge, so_far, args[0]));
-        let (before, total) = self.each_lane(&inst.args[1..], neutral, inst.ty, step);
+        let (before, total) = if merge == Binary::Add && !self.used[value] && self.shape(inst.args[1]).is_uniform() {
+            let active = self.mask_bits(&self.mask.clone());
+            let count = self.b.unary(Unary::Popcount, active);
+            let (count, each) = (resize(self.b, count, inst.ty), self.scalar(inst.args[1]));
+            (Parts::new(), self.b.binary(Binary::Mul, count, each))
+        } else {
+            let neutral = self.b.constant(inst.ty, neutral);
+            self.each_lane(value, &inst.args[1..], neutral, &|this, args, so_far| {
+                (so_far, this.b.binary(merge, so_far, args[0]))
+            })
+        };
         let address = self.scalar(inst.args[0]);
         let old = self.for_one_item(inst.op, inst.ty, &[address, total]);
         let old = smallvec![self.splat(old); self.tile.parts];
-        self.each(Op::Binary(merge), self.wide(inst.ty.scalar), &[old, before])
+        self.each(Op::Binary(merge), self.wide(inst.ty.scalar), &[before, old])
     }
 
-    /// Runs `step` for each active lane, on that lane's operands and a value that is passed along.
-    /// Returns the lanes' results and the last such value.
-    fn each_lane(
-        &mut self,
-        args: &[Value],
-        first: Value,
-        ty: Type,
-        step: impl Fn(&mut Self, &[Value], Value) -> (Value, Value),
-    ) -> (Parts, Value) {
-        let (scratch, lanes) = (self.entry.scratch, self.tile.lanes);
-        for (area, &arg) in
-            (1..).zip(args).filter(|(_, arg)| !self.analysis.shape(**arg).is_uniform()).collect::<Vec<_>>()
-        {
-            for (part, vector) in self.vectors(arg).into_iter().enumerate() {
-                self.b.store(spill_access(area, self.b.ty(vector).scalar, part * lanes), scratch, vector);
+    /// Runs `step` for each active lane. Returns the lanes' results, if `value` is used, and what was passed on last.
+    fn each_lane(&mut self, value: Value, args: &[Value], first: Value, step: Step<'_, 'a>) -> (Parts, Value) {
+        let (scratch, lanes, ty) = (self.entry.scratch, self.tile.lanes, self.function.ty(value));
+        for (area, &arg) in (1..).zip(args) {
+            if !self.shape(arg).is_uniform() {
+                self.spill(area, arg);
             }
         }
-        let [body, done] = [(); 2].map(|()| self.b.function.add_block());
-        let active = self.mask_bits(&self.mask.clone());
-        self.b.jump(body, &[active, first]);
-        self.b.block = body;
-        let (left, passed) =
-            (self.b.function.add_param(body, Type::I64), self.b.function.add_param(body, self.b.function.ty(first)));
-        let (lane, on) = (self.b.unary(Unary::Ctz, left), self.b.constant(Type::BOOL, 1));
-        let operand = |(area, &arg): (usize, &Value)| match self.function.ty(arg) {
-            _ if self.shape(arg).is_uniform() => self.scalar(arg),
-            ty => self.b.inst(Op::Load(spill_access(area, ty.scalar, 0)), ty, &[scratch, lane, on]),
+        let one_lane = |this: &mut Self, lane: Value, further: usize, passed: Value| {
+            let on = this.b.constant(Type::BOOL, 1);
+            let operand = |(area, &arg): (usize, &Value)| match this.function.ty(arg) {
+                _ if this.shape(arg).is_uniform() => this.scalar(arg),
+                ty => this.b.inst(Op::Load(spill_access(area, ty.scalar, further)), ty, &[scratch, lane, on]),
+            };
+            let operands: Values = (1..).zip(args).map(operand).collect();
+            let (result, passed) = step(this, &operands, passed);
+            if this.used[value] {
+                this.b.inst(Op::Store(spill_access(0, ty.scalar, further)), Type::VOID, &[scratch, lane, on, result]);
+            }
+            passed
         };
-        let operands: Values = (1..).zip(args).map(operand).collect();
-        let (result, passed) = step(self, &operands, passed);
-        self.b.inst(Op::Store(spill_access(0, ty.scalar, 0)), Type::VOID, &[scratch, lane, on, result]);
+        let [dense, sparse, done] = [(); 3].map(|()| self.b.function.add_block());
+        let (mask, zero, passed_type) = (self.mask.clone(), self.b.constant(Type::I64, 0), self.b.ty(first));
+        let (all, active) = (self.all(&mask), self.mask_bits(&mask));
+        let edge = |to, args: &[Value]| Edge { to, args: args.into() };
+        self.b.branch(all, edge(dense, &[zero, first]), edge(sparse, &[active, first]));
+
+        self.b.block = dense;
+        let [lane, passed] = [Type::I64, passed_type].map(|ty| self.b.function.add_param(dense, ty));
+        let passed = (0..DENSE_STEP).fold(passed, |passed, further| one_lane(self, lane, further, passed));
+        let (next, end) = (
+            self.b.binary_with(Binary::Add, lane, DENSE_STEP as u64),
+            self.b.constant(Type::I64, self.tile.width() as u64),
+        );
+        let more = self.b.compare(Cond::Ne, next, end);
+        self.b.branch(more, edge(dense, &[next, passed]), edge(done, &[passed]));
+
+        self.b.block = sparse;
+        let [left, passed] = [Type::I64, passed_type].map(|ty| self.b.function.add_param(sparse, ty));
+        let lane = self.b.unary(Unary::Ctz, left);
+        let passed = one_lane(self, lane, 0, passed);
         let below = self.b.binary_with(Binary::Sub, left, 1);
-        let (left, none) = (self.b.binary(Binary::And, left, below), self.b.constant(Type::I64, 0));
-        let more = self.b.compare(Cond::Ne, left, none);
-        self.b.branch(more, clc_ir::Edge { to: body, args: smallvec![left, passed] }, done);
+        let left = self.b.binary(Binary::And, left, below);
+        let more = self.b.compare(Cond::Ne, left, zero);
+        self.b.branch(more, edge(sparse, &[left, passed]), edge(done, &[passed]));
+
         self.b.block = done;
-        let wide = self.wide(ty.scalar);
-        (
-            (0..self.tile.parts)
-                .map(|part| self.b.load(spill_access(0, ty.scalar, part * lanes), wide, scratch))
-                .collect(),
-            passed,
-        )
+        let (wide, parts) = (self.wide(ty.scalar), if self.used[value] { self.tile.parts } else { 0 });
+        let results =
+            (0..parts).map(|part| self.b.load(spill_access(0, ty.scalar, part * lanes), wide, scratch)).collect();
+        (results, self.b.function.add_param(done, passed_type))
+    }
+
+    fn spill(&mut self, area: usize, value: Value) {
+        for (part, vector) in self.vectors(value).into_iter().enumerate() {
+            self.b.store(
+                spill_access(area, self.b.ty(vector).scalar, part * self.tile.lanes),
+                self.entry.scratch,
+                vector,
+            );
+        }
     }
 
     /// Each lane of a value, as a scalar.
     pub(super) fn lane_values(&mut self, value: Value) -> Parts {
-        let (scratch, lanes, ty) = (self.entry.scratch, self.tile.lanes, self.function.ty(value));
-        for (part, vector) in self.vectors(value).into_iter().enumerate() {
-            self.b.store(spill_access(0, ty.scalar, part * lanes), scratch, vector);
-        }
+        let (scratch, ty) = (self.entry.scratch, self.function.ty(value));
+        self.spill(0, value);
         (0..self.tile.width()).map(|lane| self.b.load(spill_access(0, ty.scalar, lane), ty, scratch)).collect()
     }
 

@@ -1,6 +1,7 @@
 //! Runs the code of one work-item for a tile of them at once.
 
 pub mod analysis;
+mod branches;
 mod clusters;
 mod control;
 pub mod cost;
@@ -35,6 +36,7 @@ pub struct Prepared {
     pub body: Body,
     pub order: Order,
     bounds: Bounds,
+    used: SecondaryMap<Value, bool>,
 }
 
 impl Prepared {
@@ -43,20 +45,21 @@ impl Prepared {
         Self::ordered(body)
     }
 
-    /// Unrolls the loops that would gain from it.
-    pub fn with_walks_unrolled(mut self, grid: &Grid) -> Self {
+    /// Reshapes the loops that would run better in vectors for it.
+    pub fn with_loops_reshaped(mut self, grid: &Grid) -> Self {
         if grid.lanes() == 1 || self.order.nodes.iter().all(|node| node.depth == 0) {
             return self;
         }
         let tile = Tile::new(grid, [1; 3]);
         let analysis = self.analyse(grid, &tile);
-        if walks::unroll(&mut self, &analysis, &tile) { Self::ordered(self.body) } else { self }
+        let unrolled = walks::unroll(&mut self, &analysis, &tile);
+        if branches::split_mixed_tests(&mut self, &analysis) || unrolled { Self::ordered(self.body) } else { self }
     }
 
     fn ordered(mut body: Body) -> Self {
         let order = Order::new(&mut body.function);
-        drop_unused(&mut body.function, &order);
-        Self { bounds: Bounds::new(&body, &order.blocks), body, order }
+        let used = drop_unused(&mut body.function, &order);
+        Self { used, bounds: Bounds::new(&body, &order.blocks), body, order }
     }
 
     pub fn analyse(&self, grid: &Grid, tile: &Tile) -> Analysis {
@@ -64,33 +67,38 @@ impl Prepared {
     }
 }
 
+/// The root and the offset of `root + sext(offset)`.
+fn narrow_address(function: &Function, address: Value) -> Option<[Value; 2]> {
+    let &[root, wide] = &function[address].args[..] else { return None };
+    let is_extended = matches!(function[wide].op, Op::Convert(Convert::SExt | Convert::ZExt));
+    let offset =
+        *function[wide].args.first().filter(|_| is_extended && function[address].op == Op::Binary(Binary::PtrAdd))?;
+    function.ty(offset).scalar.is_int().then_some([root, offset])
+}
+
 fn fold_addresses(function: &mut Function) {
     for value in function.values.keys() {
         if let Op::Load(_) | Op::Store(_) = function[value].op
-            && let address = &function[function[value].args[0]]
-            && address.op == Op::Binary(Binary::PtrAdd)
-            && let (root, wide) = (address.args[0], &function[address.args[1]])
-            && let Op::Convert(Convert::SExt | Convert::ZExt) = wide.op
-            && let offset = wide.args[0]
-            && function.ty(offset).scalar.is_int()
+            && let Some(parts) = narrow_address(function, function[value].args[0])
         {
-            function.values[value].args[..2].copy_from_slice(&[root, offset]);
+            function.values[value].args[..2].copy_from_slice(&parts);
         }
     }
 }
 
-fn drop_unused(function: &mut Function, order: &Order) {
+/// Returns which values something reads.
+fn drop_unused(function: &mut Function, order: &Order) -> SecondaryMap<Value, bool> {
     let mut used = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
     for &block in order.blocks.iter().rev() {
         function[block].terminator.uses().for_each(|value| used[value] = true);
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         for &value in insts.iter().rev() {
-            used[value] |= function[value].op.has_effect();
-            if used[value] {
+            if used[value] || function[value].op.has_effect() {
                 function[value].args.iter().for_each(|&arg| used[arg] = true);
             }
         }
-        insts.retain(|&value| used[value]);
+        insts.retain(|&value| used[value] || function[value].op.has_effect());
         function.blocks[block].insts = insts;
     }
+    used
 }

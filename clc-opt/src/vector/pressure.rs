@@ -12,16 +12,13 @@ use super::order::Position;
 /// Vector operations that a core starts in a cycle.
 const ISSUE_WIDTH: f32 = 3.0;
 
-/// Straight code this short overlaps with the next vector's in the core's own window.
-const WINDOW: f32 = 40.0;
-
 #[derive(Default)]
 pub struct Hot {
     /// For one vector.
     pub registers: u32,
     /// The longest dependent chain, over the time that the operations take to issue.
-    slack: f32,
-    is_loop: bool,
+    pub slack: f32,
+    pub is_loop: bool,
 }
 
 impl Hot {
@@ -45,18 +42,9 @@ impl Hot {
             loops.into_iter().filter(|(depth, _)| Some(*depth) == deepest).map(|(_, blocks)| blocks).chain(whole)
         {
             hot.registers = hot.registers.max(meter.registers(blocks.clone()));
-            hot.slack = hot.slack.max(meter.slack(blocks, hot.is_loop));
+            hot.slack = hot.slack.max(meter.slack(blocks));
         }
         hot
-    }
-
-    pub fn wanted_parts(&self) -> u32 {
-        let least = if self.is_loop { 4 } else { 2 };
-        match self.slack {
-            slack if slack > 6.0 && self.is_loop => 8,
-            slack if slack > 2.5 => 4,
-            _ => least,
-        }
     }
 }
 
@@ -120,7 +108,7 @@ impl<'a> Meter<'a> {
         most
     }
 
-    fn slack(&mut self, range: RangeInclusive<Position>, is_loop: bool) -> f32 {
+    fn slack(&mut self, range: RangeInclusive<Position>) -> f32 {
         let (mut chain, mut operations) = (0f32, 0.0);
         let function = self.function();
         for block in self.blocks(range) {
@@ -145,6 +133,6 @@ impl<'a> Meter<'a> {
                     .for_each(|(&param, &arg)| self.ready[param] = self.ready[arg]);
             }
         }
-        if !is_loop && operations < WINDOW { 0.0 } else { chain * ISSUE_WIDTH / operations.max(1.0) }
+        chain * ISSUE_WIDTH / operations.max(1.0)
     }
 }

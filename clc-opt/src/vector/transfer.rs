@@ -86,6 +86,9 @@ impl Transfer<'_> {
             (Op::Binary(Binary::LShr | Binary::AShr), Some(count)) => {
                 LowBits::new(a.count.min(operand.bits()).saturating_sub(count), a.residue >> count)
             }
+            (Op::Binary(Binary::And), Some(_)) if operand.truncate(b.residue) >> a.count.min(63) == 0 => {
+                LowBits::exactly(a.residue & b.residue)
+            }
             (Op::Binary(Binary::And), _) if a.zeros().max(b.zeros()) > a.count.min(b.count) => {
                 LowBits::new(a.zeros().max(b.zeros()), 0)
             }

@@ -1,0 +1,145 @@
+//! The shape of the code that common kernels become. That it is right is for the differential tests.
+
+use clc_frontend::{Input, Options, Output};
+use clc_ir::{Op, Scalar, VectorUnit};
+use clc_opt::{Tasks, Variant};
+
+const AVX512: VectorUnit = VectorUnit { lanes: 16, registers: 32, cheap_masks: true };
+const LINE: [u64; 3] = [1 << 20, 1, 1];
+const SQUARE: [u64; 3] = [1024, 1024, 1];
+
+fn lower(source: &str, global: [u64; 3], local: [u64; 3]) -> Tasks {
+    let input = Input { source: source.as_bytes(), headers: &[], options: &Options::default(), features: &[] };
+    let compilation = clc_frontend::compile(input, Output::Executable);
+    let module = compilation.module.unwrap_or_else(|| panic!("{}", compilation.log));
+    let kernel = &module.kernels[0];
+    let variant = Variant::for_launch(&clc_opt::usage(&module, kernel), [0; 3], global, local, true);
+    let tasks = clc_opt::lower(&module, kernel, &variant, AVX512).unwrap();
+    clc_ir::verify::tasks(&tasks.function).unwrap();
+    tasks
+}
+
+/// Counts the instructions outside cold blocks that satisfy `wanted`.
+fn count(tasks: &Tasks, wanted: impl Fn(&clc_ir::Inst) -> bool) -> usize {
+    let function = &tasks.function;
+    let order = clc_ir::cfg::Cfg::new(function).order;
+    let warm = order.iter().map(|&block| &function[block]).filter(|block| !block.cold);
+    warm.flat_map(|block| &block.insts).filter(|&&value| wanted(&function[value])).count()
+}
+
+fn gathers_and_scatters(tasks: &Tasks) -> usize {
+    count(tasks, |inst| matches!(inst.op, Op::Load(_) | Op::Store(_)) && tasks.function.ty(inst.args[1]).is_vector())
+}
+
+#[track_caller]
+fn assert_contiguous(source: &str, global: [u64; 3], local: [u64; 3]) -> Tasks {
+    let tasks = lower(source, global, local);
+    assert!(tasks.width >= 16, "{:?}", tasks.remarks);
+    assert_eq!(gathers_and_scatters(&tasks), 0, "{}", tasks.function);
+    tasks
+}
+
+#[test]
+fn a_bounds_guard_costs_a_mask_and_no_gather() {
+    let source =
+        "kernel void k(global float *x, uint n) { uint i = get_global_id(0); if (i > 0 && i < n) x[i - 1] *= 2; }";
+    assert_contiguous(source, LINE, [64, 1, 1]);
+}
+
+#[test]
+fn size_t_indices_need_no_64_bit_vectors() {
+    let source = "kernel void k(global float *x, int w) { size_t i = get_global_id(0); if (i < w) x[i] = i % w; }";
+    let tasks = lower(source, LINE, [64, 1, 1]);
+    assert_eq!(count(&tasks, |inst| inst.ty.is_vector() && inst.ty.scalar == Scalar::I64), 0, "{}", tasks.function);
+}
+
+#[test]
+fn components_are_transposed_in_n_log_n_shuffles() {
+    let source = "kernel void k(global float *y, global float8 *x) {
+        float8 v = x[get_global_id(0)];
+        y[get_global_id(0)] = v.s0 * v.s1 + v.s2 * v.s3 + v.s4 * v.s5 + v.s6 * v.s7;
+    }";
+    let tasks = assert_contiguous(source, LINE, [64, 1, 1]);
+    assert_eq!(count(&tasks, |inst| matches!(inst.op, Op::Shuffle(_))), 8 * 3 * tasks.width as usize / 16);
+}
+
+#[test]
+fn narrow_groups_fill_lanes_across_rows() {
+    let source = "kernel void k(global float *x, int n) {
+        local float tile[8][8];
+        tile[get_local_id(1)][get_local_id(0)] = x[get_global_id(1) * n + get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x[get_global_id(1) * n + get_global_id(0)] = tile[get_local_id(1)][7 - get_local_id(0)];
+    }";
+    assert_contiguous(source, SQUARE, [8, 8, 1]);
+}
+
+#[test]
+fn a_clamped_index_gathers_only_at_the_edge() {
+    let source = "kernel void k(global float *y, global float *x, int n) {
+        int i = get_global_id(0);
+        y[i] = x[clamp(i - 1, 0, n - 1)];
+    }";
+    assert_contiguous(source, LINE, [64, 1, 1]);
+}
+
+#[test]
+fn one_index_into_a_private_array_is_contiguous() {
+    let source = "kernel void k(global int *x, int n) {
+        int own[300];
+        for (int j = 0; j < n; j++) own[j] = x[get_global_id(0)] + j;
+        x[get_global_id(0)] = own[n / 2];
+    }";
+    assert_contiguous(source, LINE, [64, 1, 1]);
+}
+
+#[test]
+fn a_pointer_stepped_across_barriers_keeps_its_shape() {
+    let source = "kernel void k(global float *x, local float *part, int n) {
+        x += get_global_id(0);
+        for (int j = 0; j < n; j++, x += n) {
+            part[get_local_id(0)] = *x;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            *x = part[0];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+    }";
+    assert_contiguous(source, LINE, [256, 1, 1]);
+}
+
+#[test]
+fn vectors_run_along_the_contiguous_dimension() {
+    let source = "kernel void k(global float *x, int n) { x[get_global_id(0) * n + get_global_id(1)] += 1; }";
+    assert_eq!(assert_contiguous(source, SQUARE, [1, 1, 1]).tile.unwrap()[0], 1);
+}
+
+#[test]
+fn a_dependent_chain_gets_several_vectors_in_flight() {
+    let source = "kernel void k(global float *x, int n) {
+        float v = x[get_global_id(0)];
+        for (int j = 0; j < n; j++) v = fma(fma(v, v, 1), v, 2);
+        x[get_global_id(0)] = v;
+    }";
+    assert_eq!(lower(source, LINE, [256, 1, 1]).width, 128);
+}
+
+#[test]
+fn a_spin_lock_runs_one_work_item_at_a_time() {
+    let source =
+        "kernel void k(global int *lock) { while (atomic_cmpxchg(lock, 0, 1)); lock[1]++; atomic_xchg(lock, 0); }";
+    assert_eq!(lower(source, LINE, [64, 1, 1]).width, 1);
+}
+
+#[test]
+fn code_grows_linearly_with_optional_barriers() {
+    let size = |barriers: usize| {
+        let step =
+            |n| format!("if (n & {n}) {{ part[l] = v; barrier(CLK_LOCAL_MEM_FENCE); }} v = v * 3 + part[l ^ 1];");
+        let steps: String = (1..=barriers).map(step).collect();
+        let source = format!(
+            "kernel void k(global int *x, local int *part, int n) {{ int l = get_local_id(0), v = x[l]; {steps} x[l] = v; }}"
+        );
+        count(&lower(&source, LINE, [64, 1, 1]), |_| true)
+    };
+    assert!(size(100) < 15 * size(10));
+}
