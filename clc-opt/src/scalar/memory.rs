@@ -205,8 +205,19 @@ impl Pass<'_> {
     }
 }
 
+/// Whether two instructions are accesses that cannot overlap, going by their addresses alone.
+pub fn are_apart(function: &Function, a: Value, b: Value) -> bool {
+    let place = |value: Value| match (function[value].op, &function[value].args) {
+        (Op::Load(access) | Op::Store(access), args) if !access.volatile => {
+            Some(Place::of(function, access, args, function.ty(args.get(3).copied().unwrap_or(value))))
+        }
+        _ => None,
+    };
+    place(a).zip(place(b)).is_some_and(|(a, b)| a.is_apart_from(&b))
+}
+
 /// Whether two loads or stores have one address, size and mask.
-fn covers_same_bytes(function: &Function, a: Value, b: Value) -> bool {
+pub fn covers_same_bytes(function: &Function, a: Value, b: Value) -> bool {
     let form = |value: Value| {
         let inst = &function[value];
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };

@@ -13,6 +13,7 @@ mod fold;
 mod hoist;
 mod memory;
 mod objects;
+mod preload;
 mod reducible;
 mod replace;
 mod slots;
@@ -66,7 +67,7 @@ pub(crate) fn inline_without_speculation(module: &Module, kernel: &Kernel) -> Re
 pub fn optimize(function: &mut Function, module: &Module, kernel: &Kernel) {
     let rules = Rules { math: kernel.math, module: Some(module), ..Rules::default() };
     let mut plan = Plan { converts_ifs: true, ..Plan::default() };
-    let (mut budget, mut memory_rounds) = (UNROLL_BUDGET, 0..2);
+    let (mut budget, mut memory_rounds, mut preload_rounds) = (UNROLL_BUDGET, 0..2, 0..1);
     if !function.slots.is_empty() {
         slots::promote(function, &Cfg::new(function), Offsets::Constant);
     }
@@ -89,7 +90,10 @@ pub fn optimize(function: &mut Function, module: &Module, kernel: &Kernel) {
         if goes_on && (answered || memory_rounds.next().is_some() && memory::run(function, &cfg, &loops, &objects)) {
             continue;
         }
-        return hoist::run(function, &cfg, &loops, &objects);
+        hoist::run(function, &cfg, &loops, &objects);
+        if !(goes_on && preload_rounds.next().is_some() && preload::run(function, &cfg, &loops, &objects)) {
+            return;
+        }
     }
 }
 

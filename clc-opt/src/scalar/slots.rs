@@ -3,6 +3,7 @@
 //! A slot is cut into cells of 1, 2, 4 or 8 bytes, sized by how each part is accessed. An access that is not exactly
 //! one cell, as through a union, is assembled with shifts and masks. One at a dynamic offset becomes a chain of
 //! selects over the places that it may reach. Reads outside the slot give zero, and writes there are dropped.
+//! `volatile` changes nothing, as nothing else can see such a slot.
 //!
 //! Keeps the CFG, and leaves the folding of what it emits to the next copy.
 
@@ -58,7 +59,7 @@ impl Touch {
         pointer.offset = pointer.offset.wrapping_add(access.offset.into());
         let scalar = function.ty(inst.args.get(3).copied().unwrap_or(value)).scalar;
         let (bytes, stores) = (access.width.bytes(scalar).into(), inst.args.len() > 3);
-        let plain = !access.volatile && function.as_constant(inst.args[1]) == Some(0);
+        let plain = function.as_constant(inst.args[1]) == Some(0);
         plain.then_some(Self { pointer, scalar, width: access.width, bytes, stores })
     }
 

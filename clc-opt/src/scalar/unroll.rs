@@ -41,7 +41,7 @@ pub fn choose(function: &mut Function, cfg: &Cfg, loops: &Loops, budget: &mut us
             _ if body.frees_slot && !body.has_barrier => Some(FREES_SLOT),
             Unroll::Wanted if !body.has_loop => Some(WANTED),
             _ if body.frees_slot => Some(WANTED),
-            _ if body.has_loop => None,
+            _ if body.has_loop || function[header].cold => None,
             _ => Some(if body.has_barrier { WITH_BARRIER } else { PLAIN }),
         };
         // One trip costs nothing, whatever its size.

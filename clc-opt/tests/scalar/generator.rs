@@ -154,6 +154,7 @@ impl Generator {
             self.recent.clear();
             let (ty, variable) = self.variables[self.rng.usize(..self.variables.len())];
             match self.rng.u8(..if depth == 0 { 7 } else { 13 }) {
+                3 if ty.scalar.is_int() => self.update(ty),
                 0 | 1 if ty.scalar != Scalar::Bool => self.store(ty),
                 2 if !self.exits.is_empty() => {
                     let ([next], exit) = (self.blocks(), self.exits[self.rng.usize(..self.exits.len())]);
@@ -269,6 +270,13 @@ impl Generator {
         let ((access, [base, index, mask]), value) = (self.place(ty, 2), self.expression(ty, 1));
         let value = self.observable(value);
         self.builder.inst(Op::Store(access), Type::VOID, &[base, index, mask, value]);
+    }
+
+    fn update(&mut self, ty: Type) {
+        let (access, [base, index, mask]) = self.place(ty, 0);
+        let old = self.builder.inst(Op::Load(access), ty, &[base, index, mask]);
+        let new = self.operation(Op::Binary(Add), ty, &[old], &[ty], 1);
+        self.builder.inst(Op::Store(access), Type::VOID, &[base, index, mask, new]);
     }
 
     /// Makes a value storable, and hides the unspecified bits of a NaN.

@@ -113,7 +113,7 @@ fn call_tree(depth: usize, calls: usize) -> Module {
             writeln!(text, "c{call} = call fn{}", level + 1).unwrap();
         }
         if level == depth {
-            text += "at: i64 = address slot0\nstore private volatile at, 0:i64, true, 1:i32\n";
+            text += "at: i64 = address slot0\nstore global volatile 64:i64, 0:i64, true, at\n";
         }
         text += "return\n}\n";
     }
