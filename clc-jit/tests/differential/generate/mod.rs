@@ -464,9 +464,19 @@ impl Generator {
         }
         self.statements_left = self.pick(if self.is_large() { &[1, 2, 3, 5] } else { &[1, 2, 4, 8, 8, 16, 24] });
         text += &self.rest_of_function(&scope);
-        for (output, variable) in self.outputs.clone().iter().zip(&scope.variables) {
-            let operator = self.pick(&["=", "+=", "+="]);
-            text += &mark("", "", &format!("{} {operator} {};\n", output.element("id", "0"), variable.name));
+        let mut results: Vec<_> = scope.variables.into_iter().map(|variable| (variable.name, variable.ty)).collect();
+        results.extend(self.shared.iter().map(|array| (array.element("lid", ""), array.ty)));
+        if self.features.aggregates {
+            results.extend(["array[1]", "array[id % 5]", "record.a[2]"].map(|place| (place.into(), self.array_type)));
+        }
+        for (number, (result, ty)) in results.into_iter().enumerate() {
+            let (round, output) = (number / self.outputs.len(), self.outputs[number % self.outputs.len()].clone());
+            let operator = if round == 0 && self.one_in(4) { "=" } else { "+=" };
+            let (place, value) =
+                (output.element("id", &(round % output.slots).to_string()), self.converted(result, ty, output.ty));
+            if round == 0 || !self.one_in(3) {
+                text += &mark("", "", &format!("{place} {operator} {value};\n"));
+            }
         }
         text
     }
