@@ -305,7 +305,7 @@ impl Generator {
                 } else {
                     format!("(ulong){index} < {length}")
                 };
-                return (format!("({guard} ? {name}[{index}] : ({ty})(2))"), ty);
+                return (format!("({ty})({guard} ? {name}[{index}] : ({ty})(2))"), ty);
             }
             6 | 7 => format!("id * {slots} + {slot}"),
             _ => format!("{slot} * n + id"),
