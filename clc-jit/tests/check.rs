@@ -112,6 +112,7 @@ fn races() {
         "shared[l] = i;\n barrier(CLK_LOCAL_MEM_FENCE);\n int x = shared[0];\n if (l == 31) shared[0] = x + 1; // data-race",
         "out[0] = i; // data-race",
         "out[0] = 1;",
+        "for (int t = 0; t < n; t += 32) {\n if (l == 0) shared[0] = t; barrier(CLK_LOCAL_MEM_FENCE); out[i] += shared[0]; // data-race\n }",
         "out[i] += 1; out[i] *= 2;",
         "((global char *)out)[i] = i;",
         "if (l == 0) out[0] += 1; // data-race",
@@ -149,6 +150,10 @@ fn uninitialised_values() {
         "out[i] = fresh[i] + 1; // uninitialised",
         "fresh[i] = 3;\n out[i] = fresh[i] + 1;",
         "out[i] = fresh[i];",
+        "if (l < 31) shared[l] = 1;\n barrier(CLK_LOCAL_MEM_FENCE);\n out[i] = shared[l]; // uninitialised",
+        "shared[l] = 0xd3d3d3d3;\n barrier(CLK_LOCAL_MEM_FENCE);\n out[i] = shared[l];",
+        "out[i] = ((local char *)shared)[l]; // uninitialised",
+        "int a[2];\n shared[l] = a[i & 1];\n barrier(CLK_LOCAL_MEM_FENCE);\n out[i] = shared[0]; // uninitialised",
         "typedef struct { char c; int x; } S;\n\n S s;\n s.c = 1;\n s.x = i;\n if (i < 32) ((global S *)out)[i] = s;",
     ]);
 }

@@ -102,6 +102,7 @@ pub(super) struct Cells {
 impl Cells {
     pub fn new(count: u64) -> Result<Self> {
         let region = Region::new(count.saturating_mul(size_of::<Cell>() as u64), "the race detector")?;
+        region.prefer_huge_pages();
         Ok(Self { region, count: count as usize })
     }
 

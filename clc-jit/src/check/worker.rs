@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clc_ir::abi::{SUB_GROUP_SIZE, ServiceFn, frame};
 use clc_ir::{Service, Space};
-use clc_opt::check::{POISON, Question, Reach, Request, Touch, Use};
+use clc_opt::check::{LOCAL_POISON, POISON, Question, Reach, Request, Touch, Use};
 
 use super::Checks;
 use super::fault::{Fault, Remark, Rule};
@@ -58,8 +58,8 @@ impl<'a> Worker<'a> {
     pub fn serve<T>(mut self, run: impl FnOnce(&[u64]) -> T) -> T {
         let own_args = self.launch.module().kernels[0].params.len() - self.extents.len();
         let mut words = self.plain_frame[..frame::ARGS + own_args].to_vec();
-        // Whatever has a shadow must be asked about, even by code that only reads it.
-        words.extend(self.extents.iter().map(|extent| if extent.shadow.is_some() { 0 } else { extent.size }));
+        // A buffer that is written through another argument must be asked about, even by code that only reads it.
+        words.extend(self.launch.extents.iter().map(|extent| if extent.shadow.is_some() { 0 } else { extent.size }));
         words[frame::SERVICE] = answer as ServiceFn as usize as u64;
         words[frame::SERVICE_DATA] = &raw mut self as u64;
         let result = run(&words);
@@ -72,7 +72,11 @@ impl<'a> Worker<'a> {
             Question::Access(touch) => return self.access(request, touch, a, b),
             Question::IsPoison(reach) => return self.is_poison(reach, a).into(),
             Question::GroupStarts => self.start_group(a, b),
-            Question::LocalObject(object) => self.extents[object].start = a,
+            Question::LocalObject(object) => {
+                self.extents[object].start = a;
+                // SAFETY: this is the address of the object in this thread's scratch, which the group has yet to use.
+                unsafe { (a as *mut u8).write_bytes(LOCAL_POISON, self.extents[object].size as usize) };
+            }
             Question::Barrier => self.arrive(request),
             Question::DivisionByZero => {
                 self.report(request, Rule::DivisionByZero, || ("integer division by zero".into(), None))

@@ -1,16 +1,18 @@
 //! Guards loads, stores and atomics.
 //!
-//! The bounds of private memory, and of buffers that the kernel only reads, are tested inline. Anything that can race
+//! The bounds of private memory, and of reads that cannot race, are tested inline. Anything that can race
 //! goes through the service.
 
 use clc_ir::{Access, Binary, Cond, Convert, Edge, Function, Op, Scalar, Slot, Space, Type, Value, Values, Width};
 use cranelift_entity::EntityRef;
 
 use super::instrument::{Instrumenter, Tracked};
-use super::{MAX_ACCESS, ObjectKind, POISON, Question, Reach, Touch, Use};
+use super::{LOCAL_POISON, MAX_ACCESS, ObjectKind, POISON, Question, Reach, Touch, Use};
 
 /// Larger private variables get no shadow, since every work-item has to clear it.
 const SHADOW_LIMIT: u64 = 64 << 10;
+
+const LOCAL_POISON_WORD: u64 = u64::from_ne_bytes([LOCAL_POISON; 8]);
 
 /// The consecutive accesses that one expression makes to consecutive bytes, such as those of a `float4`.
 pub struct Group {
@@ -154,7 +156,7 @@ impl Instrumenter {
         let refused: Values = results.iter().flat_map(refused).collect();
         let outcome = self.when(allowed, false, &refused, |this| {
             group.members.iter().for_each(|member| this.keep(member.value));
-            let unwritten = this.follow_initialisation(group, reach, space, verdict);
+            let unwritten = this.follow_initialisation(group, touch, space, [verdict, stored]);
             let taint = |index| {
                 unwritten.get(index).map_or(this.clean, |&unwritten| this.builder.select(unwritten, site, this.clean))
             };
@@ -202,7 +204,9 @@ impl Instrumenter {
             Reach::One(object) if self.pointers.objects[object].kind == ObjectKind::Slot => {
                 (object, self.builder.constant(Type::I64, self.pointers.objects[object].size.unwrap_or(0)))
             }
-            Reach::One(object) if !self.pointers.objects[object].is_written => {
+            Reach::One(object)
+                if !self.pointers.objects[object].is_written || self.quiet_reads.contains(group.place()) =>
+            {
                 (object, self.builder.inst(Op::Arg((self.first_limit + object) as u32), Type::I64, &[]))
             }
             _ => {
@@ -248,8 +252,14 @@ impl Instrumenter {
     }
 
     /// Updates a slot's shadow after a store. After a load, says for each member whether it was never written.
-    fn follow_initialisation(&mut self, group: &Group, reach: Reach, space: Space, verdict: Value) -> Values {
-        let members = group.members.iter().copied();
+    fn follow_initialisation(
+        &mut self,
+        group: &Group,
+        touch: Touch,
+        space: Space,
+        [verdict, stored]: [Value; 2],
+    ) -> Values {
+        let (members, reach) = (group.members.iter().copied(), touch.reach);
         match (reach, space) {
             (Reach::One(object), Space::Private) => {
                 let Some(shadow) = self.shadows[object] else { return Values::new() };
@@ -257,18 +267,29 @@ impl Instrumenter {
                 let address = self.builder.binary(Binary::PtrAdd, shadow, offset);
                 members.filter_map(|member| self.follow_shadow(member, address)).collect()
             }
-            (_, Space::Local) => {
-                let unwritten = |member: Member| {
-                    let bits = ((1 << member.bytes()) - 1) << (member.access.offset - group.access().offset + 1);
-                    let own = self.builder.binary_with(Binary::And, verdict, bits);
-                    self.compare_with(Cond::Eq, own, bits)
-                };
-                members.map(unwritten).collect()
+            (_, Space::Local) if group.writes && !group.atomic => {
+                self.poison_if_tainted(group, stored);
+                Values::new()
             }
+            (_, Space::Local) if self.quiet_reads.contains(group.place()) => {
+                let no = self.builder.constant(Type::BOOL, 0);
+                let suspect = members.fold(no, |suspect, member| {
+                    let bits = self.low_word(member.value);
+                    let bits = self.builder.binary_with(Binary::Xor, bits, LOCAL_POISON_WORD);
+                    let bits = self.builder.binary_with(Binary::Shl, bits, 32 - 8 * u64::from(member.bytes().min(4)));
+                    let same = self.compare_with(Cond::Eq, bits, 0);
+                    self.builder.binary(Binary::Or, suspect, same)
+                });
+                self.when(suspect, true, &vec![no; group.members.len()], |this| {
+                    let address = this.address(group);
+                    let verdict = this.ask(Question::Access(touch), &[address], this.clean);
+                    this.unwritten_members(group, verdict)
+                })
+            }
+            (_, Space::Local) => self.unwritten_members(group, verdict),
             _ if group.writes && !group.atomic || group.members[0].bytes() < 4 => Values::new(),
             _ => {
-                let bits = self.as_bits(group.members[0].value);
-                let word = self.builder.convert(Convert::Truncate, Scalar::I32, bits);
+                let word = self.low_word(group.members[0].value);
                 let (suspect, no) =
                     (self.compare_with(Cond::Eq, word, POISON.into()), self.builder.constant(Type::BOOL, 0));
                 let unwritten = self.when(suspect, true, &[no], |this| {
@@ -278,14 +299,41 @@ impl Instrumenter {
                 })[0];
                 // The members may have been written one by one, so only the tested one and its like count.
                 let like_first = |member: Member| {
-                    let bits = self.as_bits(member.value);
-                    let word = self.builder.convert(Convert::Truncate, Scalar::I32, bits);
+                    let word = self.low_word(member.value);
                     let same = self.compare_with(Cond::Eq, word, POISON.into());
                     self.builder.binary(Binary::And, unwritten, same)
                 };
                 members.map(like_first).collect()
             }
         }
+    }
+
+    fn low_word(&mut self, value: Value) -> Value {
+        let bits = self.as_bits(value);
+        self.builder.convert(Convert::Truncate, Scalar::I32, bits)
+    }
+
+    fn unwritten_members(&mut self, group: &Group, verdict: Value) -> Values {
+        let unwritten = |member: &Member| {
+            let bits = ((1 << member.bytes()) - 1) << (member.access.offset - group.access().offset + 1);
+            let own = self.builder.binary_with(Binary::And, verdict, bits);
+            self.compare_with(Cond::Eq, own, bits)
+        };
+        group.members.iter().map(unwritten).collect()
+    }
+
+    fn poison_if_tainted(&mut self, group: &Group, taint: Value) {
+        if taint == self.clean {
+            return;
+        }
+        let tainted = self.is_nonzero(taint);
+        self.when(tainted, true, &[], |this| {
+            for member in &group.members {
+                let poison = this.builder.constant(member.in_shadow().1, LOCAL_POISON_WORD);
+                this.builder.store(member.access, this.values[group.base.index()].value, poison);
+            }
+            Values::new()
+        });
     }
 
     fn follow_shadow(&mut self, member: Member, address: Value) -> Option<Value> {

@@ -6,16 +6,17 @@
 use clc_ir::cfg::Cfg;
 use clc_ir::{Atomic, Binary, BlockId, Builder, Cond, Convert, Edge, Function, Module, Op, Query, Scalar, Service};
 use clc_ir::{Space, Terminator, Type, Value, Values};
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
 use super::accesses::Group;
 use super::reach::Pointers;
-use super::{Checked, MAX_SITES, Question, Request, Site, Use};
+use super::{Checked, MAX_SITES, Question, Request, Site, Use, phases};
 
 pub struct Instrumenter {
     pub builder: Builder,
     pub pointers: Pointers,
+    pub quiet_reads: EntitySet<Value>,
     /// The index of the first extra argument.
     pub first_limit: usize,
     /// Whether volatile accesses are taken for relaxed atomics, which is what those compile to.
@@ -40,7 +41,8 @@ pub struct Tracked {
 
 /// The result has all but its module.
 pub fn run(mut function: Function, pointers: Pointers, first_limit: usize) -> (Function, Checked) {
-    let order = Cfg::new(&function).order;
+    let cfg = Cfg::new(&function);
+    let (quiet_reads, order) = (phases::quiet_reads(&function, &cfg, &pointers), cfg.order);
     let has =
         |test: fn(Op) -> bool| order.iter().flat_map(|&at| &function[at].insts).any(|&value| test(function[value].op));
     let (has_atomics, has_fences) = (has(|op| matches!(op, Op::Atomic(..))), has(|op| op == Op::Fence));
@@ -61,6 +63,7 @@ pub fn run(mut function: Function, pointers: Pointers, first_limit: usize) -> (F
     let mut this = Instrumenter {
         builder: Builder::new(function),
         pointers,
+        quiet_reads,
         first_limit,
         has_atomics: has_atomics || has_fences,
         shadows: Vec::new(),

@@ -6,6 +6,7 @@
 mod accesses;
 mod coverage;
 mod instrument;
+mod phases;
 mod reach;
 
 use clc_ir::{Callable, GlobalId, Kernel, KernelParam, Linkage, Location, Module, ParamKind, Space};
@@ -15,6 +16,9 @@ pub use coverage::{add_coverage, lines};
 
 /// Fills buffers that nothing has written. It is a NaN as a float, and twice over as a double.
 pub const POISON: u32 = 0xfff7_93d1;
+
+/// Fills local memory that nothing has written. Code that reads it asks whether that is why.
+pub const LOCAL_POISON: u8 = 0xd3;
 
 /// The most bytes that one site accesses.
 pub const MAX_ACCESS: u32 = 32;
