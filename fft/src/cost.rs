@@ -1,7 +1,7 @@
 //! Rough costs, in cycles, by which the planner chooses among schedules.
 
 use crate::factors;
-use crate::machine::{Machine, Style};
+use crate::machine::{MAX_RADIX, Machine, Style};
 use crate::schedule::{End, Kernel, Pass, Pattern, Place, Work};
 
 const LAUNCH: f64 = 4000.0;
@@ -31,12 +31,15 @@ fn access(machine: &Machine, pass: &Pass, end: End) -> f64 {
 fn item(machine: &Machine, pass: &Pass) -> f64 {
     let moving = access(machine, pass, End::From) + access(machine, pass, End::To);
     let Work::Dft { length, twiddled, tangle, .. } = pass.work else { return 2.0 * (moving + 4.0) };
-    let stages = factors::fewest(length, machine.max_radix).len() as f64;
+    let stages = factors::fewest(length, MAX_RADIX).len() as f64;
     let spills = 2 * length * machine.lanes * machine.precision.bytes() > FIRST_LEVEL_CACHE;
     let transposes = [End::From, End::To].iter().filter(|&&end| pass.pattern(end) == Pattern::Runs).count();
     let sweeps = stages - 1.0 + transposes as f64 + f64::from(tangle.is_some());
     let arithmetic = 0.8 * (length as f64).log2() + 2.0 * f64::from(twiddled);
-    10.0 + length as f64 * (moving + arithmetic + sweeps * if spills { 4.0 } else { 2.0 })
+    // A vector that is partly full takes masks, and its neighbours straddle cache lines.
+    let ragged =
+        if pass.lane_count().is_multiple_of(machine.lanes) { 0.0 } else { 160.0 / pass.lane_count().max(32) as f64 };
+    10.0 + length as f64 * (moving + arithmetic + ragged + sweeps * if spills { 4.0 } else { 2.0 })
 }
 
 /// The sets of lanes that a pass's work-items fill.

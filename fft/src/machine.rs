@@ -5,6 +5,9 @@ use cl_api::*;
 
 use crate::{Precision, Result};
 
+/// The largest composite length that is one butterfly. Its values fill 32 registers.
+pub const MAX_RADIX: usize = 16;
+
 /// How kernels are shaped. Either style is right on every device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -12,6 +15,15 @@ pub enum Style {
     Cpu,
     /// Work-items are threads. Each computes a short transform in registers.
     Gpu,
+}
+
+/// What a device says of itself.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub units: usize,
+    pub vector_floats: usize,
+    pub local_bytes: usize,
+    pub max_group: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +37,6 @@ pub struct Machine {
     pub cores: usize,
     /// The local memory that a kernel may take.
     pub local_bytes: usize,
-    /// The largest composite length whose butterfly fits the registers.
-    pub max_radix: usize,
     /// The largest prime that gets a butterfly, whose size is quadratic.
     pub max_prime: usize,
     /// The longest transform that one work-item computes.
@@ -37,16 +47,20 @@ impl Machine {
     pub fn of(device: Device, precision: Precision, style: Option<Style>) -> Result<Self> {
         let is_cpu = device.info(CL_DEVICE_TYPE)?.value::<cl_device_type>()? & CL_DEVICE_TYPE_CPU != 0;
         let style = style.unwrap_or(if is_cpu { Style::Cpu } else { Style::Gpu });
-        let units = device.info(CL_DEVICE_MAX_COMPUTE_UNITS)?.value::<u32>()? as usize;
-        let local_bytes = device.info(CL_DEVICE_LOCAL_MEM_SIZE)?.value::<u64>()? as usize;
-        let max_group = device.info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.value()?;
-        Ok(Self::new(style, precision, units, local_bytes, max_group))
+        let limits = Limits {
+            units: device.info(CL_DEVICE_MAX_COMPUTE_UNITS)?.value::<u32>()? as usize,
+            vector_floats: device.info(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)?.value::<u32>()? as usize,
+            local_bytes: device.info(CL_DEVICE_LOCAL_MEM_SIZE)?.value::<u64>()? as usize,
+            max_group: device.info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.value()?,
+        };
+        Ok(Self::new(style, precision, limits))
     }
 
-    pub fn new(style: Style, precision: Precision, units: usize, local_bytes: usize, max_group: usize) -> Self {
+    pub fn new(style: Style, precision: Precision, limits: Limits) -> Self {
+        let Limits { units, vector_floats, local_bytes, max_group } = limits;
         match style {
             Style::Cpu => {
-                let lanes = (64 / precision.bytes()).min(max_group);
+                let lanes = vector_floats.clamp(4, 16).min(max_group);
                 Self {
                     style,
                     precision,
@@ -54,8 +68,7 @@ impl Machine {
                     max_group: lanes,
                     cores: units,
                     // More would not stay in a core's own cache.
-                    local_bytes: local_bytes.min(640 << 10),
-                    max_radix: 16,
+                    local_bytes: local_bytes.min(512 << 10),
                     max_prime: 47,
                     max_length: 2048,
                 }
@@ -68,7 +81,6 @@ impl Machine {
                 cores: units * 16,
                 // Drivers keep a little for themselves.
                 local_bytes: local_bytes.min(48 << 10).saturating_sub(1024),
-                max_radix: 16,
                 max_prime: 31,
                 max_length: 32,
             },

@@ -303,10 +303,12 @@ impl Planner<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::machine::Limits;
     use crate::{Precision, Style};
 
     fn on_cpu(transform: &Transform) -> Vec<Kernel> {
-        schedule(transform, &Machine::new(Style::Cpu, transform.precision, 8, 1 << 20, 256), [false; 2])
+        let limits = Limits { units: 8, vector_floats: 16, local_bytes: 256 << 10, max_group: 256 };
+        schedule(transform, &Machine::new(Style::Cpu, transform.precision, limits), [false; 2])
     }
 
     #[test]

@@ -7,6 +7,9 @@ use num_complex::Complex64;
 
 use crate::factors;
 
+/// The reals that fill whole cache lines in either precision.
+const LINE: usize = 16;
+
 /// `exp(-2πi k/n)`, to about half a unit in the last place.
 pub fn root(k: usize, n: usize) -> Complex64 {
     const QUARTER_PI_REST: f64 = 3.061616997868383e-17;
@@ -45,25 +48,35 @@ pub enum Table {
 }
 
 impl Table {
-    pub fn columns(&self) -> usize {
+    fn columns(&self) -> usize {
         match *self {
             Self::Roots { columns, .. } | Self::Chirp { length: columns } => columns,
             Self::ChirpSpectrum { padded, .. } => padded,
         }
     }
 
+    /// From a real part to its imaginary part. Rows that are read by the vector start on a cache line.
+    pub fn gap(&self) -> usize {
+        if self.columns() < LINE { self.columns() } else { self.columns().next_multiple_of(LINE) }
+    }
+
+    /// From one row to the next. The extra line spreads the rows over the cache's sets.
+    pub fn pitch(&self) -> usize {
+        2 * self.gap() + if self.columns() > LINE { LINE } else { 0 }
+    }
+
     /// The real numbers that the table takes. Whole cache lines keep the next table aligned.
     pub fn reals(&self) -> usize {
         let rows = if let Self::Roots { rows, .. } = self { rows.len() } else { 1 };
-        (2 * rows * self.columns()).next_multiple_of(16)
+        (rows * self.pitch()).next_multiple_of(LINE)
     }
 
     /// Writes the table at the start of `reals`.
     pub fn fill<T>(&self, reals: &mut [T], narrow: impl Fn(f64) -> T) {
-        let mut rows = reals.chunks_exact_mut(2 * self.columns());
+        let mut rows = reals.chunks_exact_mut(self.pitch());
         let mut push_row = |value: &dyn Fn(usize) -> Complex64| {
-            let (re, im) = rows.next().expect("the caller leaves room").split_at_mut(self.columns());
-            for (column, (re, im)) in re.iter_mut().zip(im).enumerate() {
+            let (re, im) = rows.next().expect("the caller leaves room").split_at_mut(self.gap());
+            for (column, (re, im)) in re.iter_mut().zip(im).take(self.columns()).enumerate() {
                 let value = value(column);
                 (*re, *im) = (narrow(value.re), narrow(value.im));
             }

@@ -161,9 +161,9 @@ impl Code {
             self.tables.push(table.clone());
         }
         let start: usize = self.tables.iter().take_while(|&other| other != table).map(Table::reals).sum();
-        let (columns, pitch) = (table.columns(), 2 * table.columns());
+        let pitch = table.pitch();
         let entry = format!("(tables + {column} + {row} * {pitch})");
-        self.define_value(format_args!("{entry}[{start}]"), format_args!("{entry}[{}]", start + columns))
+        self.define_value(format_args!("{entry}[{start}]"), format_args!("{entry}[{}]", start + table.gap()))
     }
 
     fn literal(&self, number: f64) -> String {

@@ -9,12 +9,12 @@ use super::butterfly::{dft, tangle};
 use super::code::{Code, Value, emit};
 use super::sum;
 use crate::factors;
-use crate::machine::{Machine, Style};
+use crate::machine::{MAX_RADIX, Machine, Style};
 use crate::schedule::{End, Pass, Pattern, Tangle, Work};
 use crate::tables::Table;
 
 /// A table of twiddles between passes with more entries than this is split into two that are multiplied.
-const LARGEST_WHOLE_TABLE: usize = 8192;
+const LARGEST_WHOLE_TABLE: usize = 2048;
 
 pub fn item(code: &mut Code, machine: &Machine, pass: &Pass, from: &Access<'_>, to: &Access<'_>) {
     let (length, twiddled, tangle) = match pass.work {
@@ -26,7 +26,7 @@ pub fn item(code: &mut Code, machine: &Machine, pass: &Pass, from: &Access<'_>, 
             return tangle(code, step, "i0", load, |code, second, value| to.store(code, at(second), value));
         }
     };
-    let radices = factors::fewest(length, machine.max_radix);
+    let radices = factors::fewest(length, MAX_RADIX);
     let mut pitches = vec![1];
     for (stage, radix) in radices.iter().enumerate() {
         // A butterfly whose elements lie a multiple of 4 KiB apart would overflow one set of the cache.
@@ -205,7 +205,8 @@ impl Item<'_> {
         let table = |rows: usize, step| Table::Roots { order: columns * self.length, rows: 0..rows, step, columns };
         let spacing = at.most + 1;
         let twiddle = if columns * self.length <= LARGEST_WHOLE_TABLE || spacing == 1 {
-            code.entry(&table(self.length, 1), at.plus, format_args!("i0 + {} * {}", at.variable, 2 * columns))
+            let whole = table(self.length, 1);
+            code.entry(&whole, at.plus, format_args!("i0 + {} * {}", at.variable, whole.pitch()))
         } else {
             let fine = code.entry(&table(spacing, 1), at.variable, "i0");
             if at.plus == 0 {
