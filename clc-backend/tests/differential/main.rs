@@ -9,9 +9,9 @@ use clc_ir::{Function, Op, Scalar, Type, Unary, interpret, verify};
 use expressions::{Generator, SCALARS, signatures};
 use inputs::Inputs;
 
-/// Set `BROLGA_SEEDS` to run more.
+/// Set `BROLGA_TEST_SEEDS` to run more.
 fn seeds(default: u64) -> std::ops::Range<u64> {
-    0..std::env::var("BROLGA_SEEDS").map_or(default, |count| count.parse().unwrap())
+    0..std::env::var("BROLGA_TEST_SEEDS").map_or(default, |count| count.parse().unwrap())
 }
 
 fn build(function: &Function, target: Target) -> Code {
