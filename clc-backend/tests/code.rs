@@ -91,14 +91,15 @@ fn lanes_that_are_off_never_touch_the_next_page() {
         let lanes: Vec<String> = (0..target.vector_unit().lanes).map(|lane| lane.to_string()).collect();
         let lanes = format!("[{}]:i32xL", lanes.join(", "));
         for (scalar, width, size) in [("i32", "u8", 1), ("i32", "s16", 2), ("i32", "", 4), ("i64", "", 8)] {
-            for index in ["0:i64", &lanes] {
+            for (scale, index) in [(size, "0:i64"), (size, &lanes), (1, "offsets")] {
                 let body = format!(
                     "count: i32 = truncate end
                     counts: i32xL = splat count
                     on: boolxL = slt {lanes}, counts
-                    old: {scalar}xL = load global {width} scale {size} out, {index}, on
+                    offsets: i32xL = mul {lanes}, {size}:i32xL
+                    old: {scalar}xL = load global {width} scale {scale} align {size} out, {index}, on
                     new: {scalar}xL = add old, old
-                    store global {width} scale {size} out, {index}, on, new
+                    store global {width} scale {scale} out, {index}, on, new
                     return"
                 );
                 let code = build(target, &body);

@@ -11,7 +11,9 @@ impl Legaliser<'_> {
     /// Rewrites that legal form promises, or that pay on every target.
     pub(super) fn required_rewrite(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         match op {
-            Op::Binary(op @ (SDiv | UDiv | SRem | URem)) if !ty.is_vector() => Some(self.divide(op, args[0], args[1])),
+            Op::Binary(op @ (SDiv | UDiv | SRem | URem)) if !ty.is_vector() || ty.scalar == Scalar::I32 => {
+                Some(self.divide(op, args[0], args[1]))
+            }
             Op::Binary(Mul) if ty.is_vector() && ty.scalar == Scalar::I64 => {
                 let fits = |signed| args.iter().all(|&arg| self.fits_word(arg, signed));
                 let signed = [false, true].into_iter().find(|&signed| fits(signed))?;
@@ -50,7 +52,7 @@ impl Legaliser<'_> {
     }
 
     /// Whether each 64-bit lane is the extension of its low 32 bits.
-    fn fits_word(&self, value: Value, signed: bool) -> bool {
+    pub(super) fn fits_word(&self, value: Value, signed: bool) -> bool {
         let function = &self.out.function;
         let second = || function.as_constant(function[value].args[1]);
         match (function[value].op, signed) {
@@ -64,9 +66,23 @@ impl Legaliser<'_> {
         }
     }
 
-    /// A scalar division that cannot trap: it divides by 1 in place of 0 and -1.
+    /// A remainder is taken from the quotient, which is often wanted too.
     fn divide(&mut self, op: Binary, a: Value, b: Value) -> Value {
-        let (ty, signed) = (self.ty(a), matches!(op, SDiv | SRem));
+        let signed = matches!(op, SDiv | SRem);
+        let quotient = self.quotients.get(&(signed, a, b)).copied().unwrap_or_else(|| {
+            if self.ty(a).is_vector() { self.divide_words(signed, a, b) } else { self.divide_scalars(signed, a, b) }
+        });
+        self.quotients.insert((signed, a, b), quotient);
+        if matches!(op, SDiv | UDiv) {
+            return quotient;
+        }
+        let multiple = self.binary(Mul, quotient, b);
+        self.binary(Sub, a, multiple)
+    }
+
+    /// Cannot trap: it divides by 1 in place of 0 and -1.
+    fn divide_scalars(&mut self, signed: bool, a: Value, b: Value) -> Value {
+        let (ty, op) = (self.ty(a), if signed { SDiv } else { UDiv });
         let minus_one = ty.scalar.truncate(u64::MAX);
         if self.out.function.as_constant(b).is_some_and(|bits| bits != 0 && bits != minus_one) {
             return self.out.binary(op, a, b);
@@ -80,7 +96,7 @@ impl Legaliser<'_> {
         let one = self.like(b, 1);
         let divisor = self.select(unsafe_divisor, one, b);
         let result = self.out.binary(op, a, divisor);
-        if op != SDiv {
+        if !signed {
             return result;
         }
         let negated = self.unary(Unary::Neg, a);
@@ -182,12 +198,6 @@ impl Legaliser<'_> {
             Mul if bits == 64 => self.multiply_long(a, b),
             SMulHigh | UMulHigh if bits == 32 => self.high_words(op == SMulHigh, a, b),
             SMulHigh | UMulHigh if ty.lanes > 2 => self.high_longs(op == SMulHigh, a, b),
-            SDiv | UDiv if bits == 32 => self.divide_words(op == SDiv, a, b),
-            SRem | URem if bits == 32 => {
-                let quotient = self.divide_words(op == SRem, a, b);
-                let multiple = self.binary(Mul, quotient, b);
-                self.binary(Sub, a, multiple)
-            }
             _ => return None,
         })
     }
@@ -222,6 +232,13 @@ impl Legaliser<'_> {
     }
 
     fn multiply_long(&mut self, a: Value, b: Value) -> Value {
+        let factor = self.out.function.as_constant(b).unwrap_or(0);
+        for (op, power) in [(Add, factor.wrapping_sub(1)), (Sub, factor.wrapping_add(1))] {
+            if factor > 1 && power.is_power_of_two() {
+                let shifted = self.binary_with(Shl, a, power.ilog2().into());
+                return self.binary(op, shifted, a);
+            }
+        }
         let mut product = self.multiply_low(false, a, b);
         for (x, y) in [(a, b), (b, a)] {
             if !self.fits_word(x, false) {

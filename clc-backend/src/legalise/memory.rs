@@ -35,6 +35,8 @@ impl Legaliser<'_> {
         let masked = self.out.function.as_constant(mask) != Some(1);
         if self.has_access(vector, masked) {
             self.by_registers(vector)
+        } else if self.can_gather_words(vector) {
+            Parts::one(self.gather_words(vector))
         } else if self.out.function[mask].op.is_constant() || !self.has_access(vector, false) {
             self.by_lanes(vector)
         } else {
@@ -51,6 +53,43 @@ impl Legaliser<'_> {
         let (ty, operand) = (halve(vector.ty), halve(self.source.ty(vector.index)));
         let op = load_or_store(vector.access, vector.stored.is_some());
         (self.isa.has)(Form { op, ty, operand, by_constant: false, by_splat: false, masked })
+    }
+
+    /// Whether this is a narrow gather whose elements each lie within one aligned word.
+    fn can_gather_words(&self, vector: VectorAccess) -> bool {
+        let VectorAccess { access, ty, index, stored, .. } = vector;
+        let is_narrow = access.width != Width::Full && access.width.bytes(ty.scalar) <= access.align.into();
+        let words = VectorAccess { access: Access { width: Width::Full, ..access }, ..vector };
+        is_narrow
+            && stored.is_none()
+            && !access.volatile
+            && access.scale == 1
+            && self.source.ty(index) == ty
+            && self.has_access(words, true)
+    }
+
+    /// Gathers the aligned words around the elements, which cannot reach into another page.
+    fn gather_words(&mut self, vector: VectorAccess) -> Value {
+        let VectorAccess { access, ty, base, index, mask, .. } = vector;
+        let start = self.binary_with(Binary::Add, base, i64::from(access.offset) as u64);
+        let (base, skew) = (self.binary_with(Binary::And, start, !3), self.binary_with(Binary::And, start, 3));
+        let skew = self.convert(Convert::Truncate, Scalar::I32, skew);
+        // Words and bytes are added apart, so that no index overflows.
+        let (index, skew) = (self.whole(index), self.splat(ty, skew));
+        let (words, bytes) = (self.binary_with(Binary::AShr, index, 2), self.binary_with(Binary::And, index, 3));
+        let bytes = self.binary(Binary::Add, bytes, skew);
+        let carry = self.binary_with(Binary::LShr, bytes, 2);
+        let words = self.binary(Binary::Add, words, carry);
+        let whole = Access { scale: 4, ..Access::new(access.space, Width::Full, 4) };
+        let loaded = self.one_access(whole, ty, [base, words, mask], None);
+
+        let below = self.binary_with(Binary::Shl, bytes, 3);
+        let (lowest, bits) = (self.binary(Binary::LShr, loaded, below), 8 * u64::from(access.width.bytes(ty.scalar)));
+        if matches!(access.width, Width::U8 | Width::U16) {
+            return self.binary_with(Binary::And, lowest, (1 << bits) - 1);
+        }
+        let highest = self.binary_with(Binary::Shl, lowest, 32 - bits);
+        self.binary_with(Binary::AShr, highest, 32 - bits)
     }
 
     fn one_access(&mut self, access: Access, ty: Type, place: [Value; 3], stored: Option<Value>) -> Value {

@@ -16,7 +16,7 @@
 //! is expanded, at worst lane by lane.
 //!
 //! Legal form has no vector `Truncate`, no vector `Select` on a scalar condition, no `Select`, `Splat`,
-//! `Shuffle` or `Extract` of masks, no 64-bit `Permute` and no atomics on unshared memory. Its scalar divisions
+//! `Shuffle` or `Extract` of masks, no 64-bit `Permute`, no remainders and no atomics on unshared memory. Its scalar divisions
 //! never divide by zero or overflow. It may contain unused instructions.
 
 mod arithmetic;
@@ -65,6 +65,7 @@ pub fn legalise(source: &Function, isa: Isa) -> Function {
         out: Builder::new(function),
         parts: vec![Parts::unset(); source.values.len()],
         shared: FxHashMap::default(),
+        quotients: FxHashMap::default(),
     };
     for block in Cfg::new(source).order {
         legaliser.block(block);
@@ -99,6 +100,8 @@ struct Legaliser<'a> {
     parts: Vec<Parts>,
     /// Operations of one operand that the current block already has.
     shared: FxHashMap<(Op, Type, Value), Value>,
+    /// Likewise for divisions, by signedness and operands, which remainders share.
+    quotients: FxHashMap<(bool, Value, Value), Value>,
 }
 
 /// Building legal instructions.
@@ -109,9 +112,8 @@ impl Legaliser<'_> {
 
     fn switch_to(&mut self, block: BlockId) {
         self.out.block = block;
-        if !self.shared.is_empty() {
-            self.shared = FxHashMap::default();
-        }
+        // Clearing a table would take time in proportion to the largest block so far.
+        (self.shared, self.quotients) = Default::default();
     }
 
     /// A block that is as cold as the current one.

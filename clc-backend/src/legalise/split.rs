@@ -110,8 +110,29 @@ impl Legaliser<'_> {
                 self.out.function.constant_lanes(ty, &lanes)
             }
             Op::Splat => self.share(Op::Legal(Legal::Half(0)), ty, vector),
+            // A half of a 64-bit comparison under a mask is that half's comparison under half of the mask.
+            Op::Binary(Binary::And)
+                if is_mask(ty)
+                    && let Some((joined, other)) = self.joined_operand(vector) =>
+            {
+                let key = (Op::Legal(Legal::Half(half)), ty, vector);
+                let known = self.shared.get(&key).copied();
+                let both = known.unwrap_or_else(|| {
+                    let (a, b) = (self.share(key.0, ty, other), self.half(joined, half));
+                    self.binary(Binary::And, a, b)
+                });
+                self.shared.insert(key, both);
+                both
+            }
             _ => self.share(Op::Legal(Legal::Half(half)), ty, vector),
         }
+    }
+
+    /// The operand of a binary operation that is a `Join`, and the other.
+    fn joined_operand(&self, value: Value) -> Option<(Value, Value)> {
+        let function = &self.out.function;
+        let [a, b] = [0, 1].map(|at| function[value].args[at]);
+        [(a, b), (b, a)].into_iter().find(|&(joined, _)| function[joined].op == Op::Legal(Legal::Join))
     }
 
     pub(super) fn join(&mut self, halves: [Value; 2]) -> Value {
@@ -148,12 +169,27 @@ impl Legaliser<'_> {
                 let parts = self.parts_of(args[0]);
                 Parts::one(self.words(parts, 0))
             }
+            Op::Compare(cond @ (Cond::Eq | Cond::Ne)) if let Some(halves) = self.before_truncation(args) => {
+                let tests = halves.map(|half| self.compare_with(cond, half, 0));
+                Parts::one(self.join(tests))
+            }
             Op::MaskBits | Op::Any | Op::All | Op::Fence | Op::CallHost => {
                 let args: Values = args.iter().map(|&arg| self.whole(arg)).collect();
                 Parts::one(self.out.inst(op, ty, &args))
             }
             _ => self.lane_wise(op, ty, args),
         }
+    }
+
+    /// For a comparison of a truncated vector with zero: the halves, if truncation drops only zeros.
+    fn before_truncation(&mut self, args: &[Value]) -> Option<[Value; 2]> {
+        let inst = &self.source[args[0]];
+        let is_test = inst.op == Op::Convert(Convert::Truncate)
+            && inst.ty.is_vector()
+            && self.source.as_constant(args[1]) == Some(0);
+        is_test
+            .then(|| self.parts_of(inst.args[0]).0)
+            .filter(|halves| halves.iter().all(|&half| self.fits_word(half, false)))
     }
 
     fn lane_wise(&mut self, op: Op, ty: Type, sources: &[Value]) -> Parts {

@@ -26,6 +26,9 @@ pub fn compile(function: &Function, target: Target, options: Options) -> Assembl
     let mut function = legalise(function, features::isa(target));
     let layout = layout::Layout::new(&function);
     schedule::schedule(&mut function, &layout, usize::from(target.vector_unit().registers) - 1);
+    if avx512 {
+        schedule::delay_masks(&mut function, &layout);
+    }
     let program = select::select(&function, &layout, avx512);
     let allocation = allocate::allocate(&program, &layout);
     let (linked, statistics, frame) = emit::emit(&program, &layout, &allocation, options.debug);

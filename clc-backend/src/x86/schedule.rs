@@ -13,10 +13,42 @@ use super::layout::Layout;
 /// A core does about one vector store in the time of this many other instructions.
 const INSTS_PER_STORE: usize = 8;
 
+/// The old and new values of this many masks do not fit the seven registers that can mask an instruction.
+const CROWDED_MASKS: usize = 4;
+
 const NONE: u32 = u32::MAX;
 
 fn takes_register(ty: Type) -> bool {
     ty.scalar.is_float() || ty.is_vector() && ty.scalar != Scalar::Bool
+}
+
+/// Makes masks as late as possible in a block that has more of them than there are registers. In a divergent
+/// loop, that lets the new mask of each vector take the old one's register.
+pub fn delay_masks(function: &mut Function, layout: &Layout) {
+    let mut is_waiting = Vec::new();
+    for (position, &block) in layout.order.iter().enumerate() {
+        let is_mask = |value: Value| function.ty(value).is_vector() && function.ty(value).scalar == Scalar::Bool;
+        let carried = function[block].params.iter().filter(|&&param| is_mask(param)).count();
+        if layout.loop_headed_by(position).is_none() || carried < CROWDED_MASKS {
+            continue;
+        }
+        is_waiting.resize(function.values.len(), false);
+        let insts = &function[block].insts;
+        let mut order = Vec::with_capacity(insts.len());
+        let mut pending = Vec::new();
+        insts.iter().for_each(|value| is_waiting[value.index()] = true);
+        for &root in insts.iter().filter(|&&value| !is_mask(value)).chain(insts) {
+            pending.push(root);
+            while let Some(&value) = pending.last() {
+                if let Some(&arg) = function[value].args.iter().find(|arg| is_waiting[arg.index()]) {
+                    pending.push(arg);
+                } else if pending.pop().is_some() && std::mem::take(&mut is_waiting[value.index()]) {
+                    order.push(value);
+                }
+            }
+        }
+        function.blocks[block].insts = order;
+    }
 }
 
 pub fn schedule(function: &mut Function, layout: &Layout, registers: usize) {

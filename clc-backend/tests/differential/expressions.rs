@@ -263,7 +263,7 @@ impl Generator {
     fn access(&mut self, ty: Type, stores: bool, depth: u32) -> Value {
         let narrow = [Width::Full, Width::Full, Width::U8, Width::S8, Width::U16, Width::S16];
         let width = if ty.scalar == I32 { self.pick(&narrow) } else { Width::Full };
-        let scale = self.pick(&[1, 2, 4, 8]);
+        let scale = self.pick(&[1, 1, 2, 4, 8]);
         let access = Access { offset: self.rng.i32(600..1000), scale, ..Access::new(Space::Private, width, 1) };
         let is_masked = ty.is_vector() && self.rng.bool();
         let mask = if is_masked {

@@ -97,7 +97,8 @@ impl Allocator<'_> {
     /// Gives free registers to values, if possible those in which their sources are in `exit`.
     fn place(&mut self, mut values: Vec<(Reg, Reg)>, exit: &State) {
         values.retain(|&(value, source)| {
-            let register = exit.find(source).filter(|&register| !self.state.occupied.contains(register));
+            let register =
+                exit.find(source).filter(|&at| (self.registers_for(value) - self.state.occupied).contains(at));
             register
                 .map(|register| self.occupy(register, value, value == source && self.agreement(value, register).1))
                 .is_none()

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::x86::inst::{Class, Program, Reg};
+use crate::x86::inst::{Class, MASK, Program, Reg};
 use crate::x86::layout::Layout;
 
 /// A number for each [`Class`].
@@ -25,6 +25,8 @@ pub struct Liveness {
     pub live_in: Vec<Vec<Reg>>,
     /// The register that would need no move if it shared this one's place: a parameter, or a result that overwrites it.
     pub successors: Vec<Reg>,
+    /// Whether each register is ever an instruction's mask operand.
+    pub is_write_mask: Vec<bool>,
     /// The most registers that are live at once in each loop.
     pub pressure: Vec<PerClass>,
 }
@@ -38,6 +40,7 @@ impl Liveness {
             definitions: vec![Definition { block: 0, point: 0, is_param: false }; count],
             live_in: vec![Vec::new(); program.blocks.len()],
             successors: vec![Reg::NONE; count],
+            is_write_mask: vec![false; count],
             pressure: vec![PerClass::default(); layout.loops.len()],
         };
         let block_at = liveness.find_definitions(program);
@@ -80,6 +83,9 @@ impl Liveness {
                 if inst.result.is_some() {
                     self.definitions[inst.result.index()] =
                         Definition { block: index, point: point as u32, is_param: false };
+                }
+                if inst.regs[MASK].is_some() {
+                    self.is_write_mask[inst.regs[MASK].index()] = true;
                 }
                 if inst.tied().is_some() {
                     self.successors[inst.tied().index()] = inst.result;

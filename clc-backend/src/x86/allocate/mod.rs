@@ -175,6 +175,12 @@ impl Allocator<'_> {
         Set::allocatable(class, self.program.avx512)
     }
 
+    fn registers_for(&self, value: Reg) -> Set {
+        let class = self.program.info(value).class;
+        let fits_k0 = class == Class::Mask && !self.liveness.is_write_mask[value.index()];
+        self.registers_of(class) | if fits_k0 { Set::K0 } else { Set::EMPTY }
+    }
+
     fn register(&self, value: Reg) -> Option<Physical> {
         self.values[value.index()].register
     }
@@ -316,7 +322,7 @@ impl Allocator<'_> {
 
     /// Frees a register for `value`, other than those in `locked`.
     fn make_room(&mut self, value: Reg, locked: Set) -> Physical {
-        let choices = self.registers_of(self.program.info(value).class) - locked;
+        let choices = self.registers_for(value) - locked;
         self.pick_free(value, choices - self.state.occupied).unwrap_or_else(|| {
             let register = self.victim(choices);
             self.evict(register);

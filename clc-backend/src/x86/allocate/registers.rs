@@ -35,9 +35,11 @@ pub struct Set(u64);
 impl Set {
     pub const EMPTY: Self = Self(0);
     pub const ACCUMULATOR: Self = Self(0b101 << 32);
+    /// As a mask operand it means "no mask", but it can hold any other.
+    pub const K0: Self = Self(1 << 48);
     pub const CALLER_SAVED: Self = Self(!(0xf038 << 32));
 
-    /// All but the stack pointer, and the mask register that means "no mask".
+    /// All but the stack pointer, and [`K0`](Self::K0).
     pub fn allocatable(class: Class, avx512: bool) -> Self {
         Self(match class {
             Class::Vector if avx512 => 0xffff_ffff,

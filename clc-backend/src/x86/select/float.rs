@@ -32,6 +32,11 @@ impl Selector<'_> {
             Op::Binary(Binary::FScale) => {
                 self.two(opcode::VSCALEF.plus(scalar.into()).wide(double).scalar(scalar), length, args[0], args[1])
             }
+            Op::Binary(Binary::FMul) if self.function.as_constant(args[1]) == Some(sign >> 1) => {
+                // Times two.
+                let a = self.reg(args[0]);
+                Inst::new(opcode::VADD.float(double, scalar), length).vvvv(a).rm(a)
+            }
             Op::Binary(op) => {
                 let opcode = match op {
                     Binary::FAdd => opcode::VADD,
@@ -77,11 +82,12 @@ impl Selector<'_> {
     fn reciprocal_root(&mut self, ty: Type, a: Value) -> Inst {
         let (a, length) = (self.reg(a), self.length(ty));
         let inst = |opcode| Inst::new(opcode, length);
-        let [one, half] = [1f32, 0.5].map(|value| self.constant(ty, value.to_bits().into()));
+        let [one, exponent] = [1f32.to_bits(), 1 << 23].map(|bits| self.constant(ty, bits.into()));
         let estimate = self.step(ty, inst(opcode::VRSQRT14).rm(a));
         let root = self.step(ty, inst(opcode::VMUL).vvvv(estimate).rm(a));
         let error = self.step(ty, inst(opcode::VFMADD231.plus(4)).reg(one).vvvv(root).rm(estimate));
-        let halved = self.step(ty, inst(opcode::VMUL).vvvv(estimate).rm(half));
+        // The estimate is never denormal, and integer units are less busy than multipliers.
+        let halved = self.step(ty, inst(opcode::VPSUBD).vvvv(estimate).rm(exponent));
         let is_finite = inst(opcode::VCMP_TO_MASK).vvvv(error).rm(error).imm(ORDERED);
         let is_finite = self.step(ty.with_scalar(Scalar::Bool), is_finite);
         inst(opcode::VFMADD231).reg(estimate).vvvv(halved).rm(error).mask(is_finite)

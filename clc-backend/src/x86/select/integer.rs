@@ -97,11 +97,11 @@ impl Selector<'_> {
                 let product = self.step(Type::I64, Inst::short(opcode::IMUL.wide(true)).reg(a).rm(b));
                 Inst::short(opcode::SHR.wide(true)).rm(product).writing(RM).imm(32)
             }
-            (SMulHigh | UMulHigh | SDiv | UDiv | SRem | URem, _) => {
+            (SMulHigh | UMulHigh | SDiv | UDiv, _) => {
                 let opcode = match op {
                     SMulHigh => opcode::IMUL_WIDE,
                     UMulHigh => opcode::MUL_WIDE,
-                    SDiv | SRem => opcode::IDIV,
+                    SDiv => opcode::IDIV,
                     _ => opcode::DIV,
                 };
                 accumulate(opcode.wide(wide), self.reg(a), !matches!(op, SDiv | UDiv)).rm(self.reg(b))

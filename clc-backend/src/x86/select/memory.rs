@@ -72,7 +72,7 @@ impl Selector<'_> {
         Operand { index, scale, ..Operand::at(base, offset) }
     }
 
-    fn address(&mut self, access: Access, args: &[Value]) -> Operand {
+    pub(super) fn address(&mut self, access: Access, args: &[Value]) -> Operand {
         if !self.ty(args[1]).is_vector() {
             return self.sum(args[0], args[1], access.scale, access.offset);
         }

@@ -1,6 +1,6 @@
 //! Moving data between lanes. Constant shuffles of every type are matched as shuffles of 32-bit lanes.
 
-use clc_ir::{Legal, Op, Scalar, Type, Value};
+use clc_ir::{Legal, Op, Scalar, Type, Value, Width};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -61,7 +61,13 @@ impl Selector<'_> {
     pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Inst {
         let (long, length) = (ty.scalar.bits() == 64, self.length(ty));
         let broadcast = Inst::new(if long { opcode::VBROADCASTSD } else { opcode::VBROADCASTSS }, length);
-        let source = self.operand(broadcast.opcode, length, scalar);
+        // Loading again is cheaper than a broadcast from a register.
+        let source = match self.op(scalar) {
+            Op::Load(access) if access.width == Width::Full && self.is_movable_load(scalar) => {
+                self.address(access, self.args(scalar))
+            }
+            _ => self.operand(broadcast.opcode, length, scalar),
+        };
         if source.is_memory() || ty.scalar.is_float() {
             broadcast.rm(source)
         } else if self.avx512 {
@@ -116,6 +122,7 @@ impl Selector<'_> {
     fn rearrange(&mut self, table: &[u64]) -> Inst {
         let full = self.full;
         match (pattern(table), coarse(table, 2)) {
+            _ if table.iter().all(|&from| from == 0) => Inst::new(opcode::VBROADCASTSS, full),
             (Some(pattern), _) => Inst::new(opcode::VPSHUFD, full).imm(selector(pattern)),
             (_, Some(pairs)) if !self.avx512 => Inst::new(opcode::VPERMQ, full).imm(selector(pairs)),
             _ => Inst::new(opcode::VPERMD, full).vvvv(self.constant_lanes(self.words(), table)),

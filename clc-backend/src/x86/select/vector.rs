@@ -4,7 +4,7 @@ use clc_ir::Binary::{self, *};
 use clc_ir::{Legal, Op, Scalar, Type, Unary, Value};
 
 use super::Selector;
-use crate::x86::inst::{Inst, VVVV};
+use crate::x86::inst::{Constant, Inst, VVVV};
 use crate::x86::opcode::{self, Traits};
 
 impl Selector<'_> {
@@ -35,6 +35,20 @@ impl Selector<'_> {
         }
     }
 
+    fn rotate_without_avx512(&mut self, ty: Type, a: Value, count: u64) -> Inst {
+        let (a, full, size) = (self.reg(a), self.full, u64::from(ty.scalar.bytes()));
+        if count.is_multiple_of(8) {
+            let source = |byte: u64| byte % 16 / size * size + (byte + size - count / 8) % size;
+            let order = Constant::Bytes((0..full.into()).map(|byte| source(byte) as u8).collect());
+            return Inst::new(opcode::VPSHUFB, full).vvvv(a).rm(self.intern(self.info(ty), order));
+        }
+        let [high, low] = [(opcode::VPSLLD, count), (opcode::VPSRLD, 8 * size - count)].map(|(opcode, count)| {
+            let opcode = opcode.plus((size == 8).into()).with(Traits::REGISTER_ONLY);
+            self.step(ty, Inst::new(opcode, full).rm(a).writing(VVVV).imm(count as i32))
+        });
+        Inst::new(opcode::VPOR, full).vvvv(high).rm(low)
+    }
+
     fn shift(&mut self, op: Binary, ty: Type, a: Value, count: Value) -> Inst {
         let (long, full, limit) = (ty.scalar == Scalar::I64, self.full, u64::from(ty.scalar.bits()) - 1);
         let (by_constant, by_lane) = match op {
@@ -44,6 +58,9 @@ impl Selector<'_> {
             _ => (opcode::VPROL, opcode::VPROLV),
         };
         if let Some(count) = self.function.as_constant(count) {
+            if op == RotateLeft && !self.avx512 {
+                return self.rotate_without_avx512(ty, a, count & limit);
+            }
             let opcode = if self.avx512 { by_constant } else { by_constant.with(Traits::REGISTER_ONLY) };
             return self.one(opcode.evex_wide(long), full, a).writing(VVVV).imm((count & limit) as i32);
         }
