@@ -2,6 +2,7 @@
 
 use clc_backend::{Code, Options, Target, compile};
 use clc_ir::Function;
+use clc_ir::abi::frame;
 
 /// In `body`, `xL` stands for the target's lane count.
 fn build(target: Target, body: &str) -> Code {
@@ -106,7 +107,9 @@ fn lanes_that_are_off_never_touch_the_next_page() {
                 for count in 0..=usize::from(target.vector_unit().lanes) {
                     let mut memory = Fenced::new();
                     // SAFETY: the function touches `count` elements.
-                    unsafe { code.entry()(std::ptr::null(), memory.last(count * size).as_mut_ptr(), 0, count as u64) };
+                    unsafe {
+                        code.entry()([0; frame::ARGS].as_ptr(), memory.last(count * size).as_mut_ptr(), 0, count as u64)
+                    };
                     let (before, doubled) = memory.last(count * size + 1).split_at(1);
                     assert_eq!((before, doubled), (&[1][..], &vec![2; count * size][..]), "{target}\n{body}");
                 }

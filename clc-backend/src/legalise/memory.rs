@@ -8,6 +8,8 @@ use clc_ir::{Access, Atomic, Binary, Cond, Convert, Edge, Legal, Op, Scalar, Spa
 use super::split::{halved, is_split};
 use super::{Form, Lanes, Legaliser, Parts};
 
+const SMALLEST_PAGE: u64 = 4096;
+
 /// A vector load or store. `index` and `stored` are source values; the rest is legal.
 #[derive(Clone, Copy)]
 struct VectorAccess {
@@ -40,7 +42,7 @@ impl Legaliser<'_> {
         } else if self.out.function[mask].op.is_constant() || !self.has_access(vector, false) {
             self.by_lanes(vector)
         } else {
-            self.with_all_lanes_path(vector)
+            self.with_plain_path(vector)
         }
     }
 
@@ -126,23 +128,69 @@ impl Legaliser<'_> {
         if stored.is_some() { Parts::unset() } else { self.assemble(ty, halves) }
     }
 
-    fn with_all_lanes_path(&mut self, vector: VectorAccess) -> Parts {
-        let [all, some, done] = [(); 3].map(|()| self.add_block());
-        let is_full = self.out.inst(Op::All, Type::BOOL, &[vector.mask]);
-        self.out.branch(is_full, all, some);
+    /// A masked access as a plain one where that is safe, and otherwise lane by lane.
+    fn with_plain_path(&mut self, vector: VectorAccess) -> Parts {
+        let [plain, singly, done] = [(); 3].map(|()| self.add_block());
+        self.out.function.blocks[singly].cold = true;
+        let may_read_more =
+            vector.stored.is_none() && !vector.access.volatile && !self.source.ty(vector.index).is_vector();
+        let (is_safe, address) = if may_read_more {
+            self.within_page(vector)
+        } else {
+            (self.share(Op::All, Type::BOOL, vector.mask), vector.base)
+        };
+        self.out.branch(is_safe, plain, singly);
         let results = if vector.stored.is_some() { 0 } else { 1 + usize::from(is_split(vector.ty)) };
 
-        self.switch_to(all);
-        let mask = self.like(vector.mask, 1);
-        let parts = self.by_registers(VectorAccess { mask, ..vector });
+        self.switch_to(plain);
+        let parts = if may_read_more {
+            self.load_and_clear(vector, address)
+        } else {
+            let mask = self.like(vector.mask, 1);
+            self.by_registers(VectorAccess { mask, ..vector })
+        };
         self.out.jump(done, &parts.0[..results]);
 
-        self.switch_to(some);
+        self.switch_to(singly);
         let parts = self.by_lanes(vector);
         self.out.jump(done, &parts.0[..results]);
 
         self.switch_to(done);
         if results == 0 { Parts::unset() } else { self.add_params(done, vector.ty) }
+    }
+
+    /// The address of a contiguous access.
+    fn start(&mut self, vector: VectorAccess) -> Value {
+        let index = self.whole(vector.index);
+        let offset = self.scaled(index, vector.access.scale);
+        let sum = self.binary(Binary::Add, vector.base, offset);
+        self.binary_with(Binary::Add, sum, i64::from(vector.access.offset) as u64)
+    }
+
+    /// Whether all lanes of a load lie in a page that one of them may read, and their address. With no lane
+    /// on, the frame is read instead.
+    fn within_page(&mut self, vector: VectorAccess) -> (Value, Value) {
+        let (start, any) = (self.start(vector), self.share(Op::Any, Type::BOOL, vector.mask));
+        let address = self.select(any, start, self.out.function.params()[0]);
+        let bytes = vector.access.width.bytes(vector.ty.scalar) * u32::from(vector.ty.lanes);
+        let offset = self.binary_with(Binary::And, address, SMALLEST_PAGE - 1);
+        (self.compare_with(Cond::ULe, offset, SMALLEST_PAGE - u64::from(bytes)), address)
+    }
+
+    fn load_and_clear(&mut self, vector: VectorAccess, address: Value) -> Parts {
+        let VectorAccess { access, ty, mask, .. } = vector;
+        let part = |this: &mut Self, ty: Type, offset: i32, mask: Value| {
+            let loaded = this.out.load(Access { offset, scale: 1, align: 1, ..access }, ty, address);
+            let zero = this.like(loaded, 0);
+            this.select(mask, loaded, zero)
+        };
+        if !is_split(ty) {
+            return Parts::one(part(self, ty, 0, mask));
+        }
+        Parts([0, 1].map(|half| {
+            let mask = self.half(mask, half);
+            part(self, halved(ty), 4 * i32::from(half * ty.lanes), mask)
+        }))
     }
 
     fn by_lanes(&mut self, vector: VectorAccess) -> Parts {
@@ -198,20 +246,17 @@ impl Legaliser<'_> {
     fn addresses(&mut self, vector: VectorAccess) -> [Value; 2] {
         let VectorAccess { access, ty, base, index, mask, .. } = vector;
         let longs = ty.with_scalar(Scalar::I64);
-        let mut start = self.binary_with(Binary::Add, base, i64::from(access.offset) as u64);
-        let offsets = if self.source.ty(index).is_vector() {
-            [0, 1].map(|half| {
+        let (start, offsets) = if self.source.ty(index).is_vector() {
+            let offsets = [0, 1].map(|half| {
                 let index = self.part(index, half);
                 let index = self.widened(index);
                 self.scaled(index, access.scale)
-            })
+            });
+            (self.binary_with(Binary::Add, base, i64::from(access.offset) as u64), offsets)
         } else {
-            let index = self.whole(index);
-            let offset = self.scaled(index, access.scale);
-            start = self.binary(Binary::Add, start, offset);
             let size = u64::from(access.width.bytes(ty.scalar));
             let steps: Lanes<u64> = (0..ty.lanes.into()).map(|lane: u64| lane * size).collect();
-            self.constant_parts(longs, &steps).0
+            (self.start(vector), self.constant_parts(longs, &steps).0)
         };
         let spare = self.out.inst(Op::Legal(Legal::Spare), Type::I64, &[]);
         let [start, spare] = [start, spare].map(|address| self.splat(halved(longs), address));

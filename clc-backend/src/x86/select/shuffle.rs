@@ -29,6 +29,25 @@ fn pattern(table: &[u64]) -> Option<[u64; 4]> {
     (repeats && is_local).then(|| std::array::from_fn(|lane| table[lane] % count + table[lane] / count * 4))
 }
 
+/// A shuffle of eight lanes that is one instruction, and brings together all the lanes that `table` takes.
+fn collecting(table: &[u64]) -> Option<Table> {
+    // The least and the greatest of something, over the lanes taken from each source.
+    let bounds = |key: fn(u64) -> u64| {
+        [0, 1].map(|source| {
+            let keys = table.iter().filter(|&from| from / 8 == source).map(|&from| key(from));
+            keys.fold([u64::MAX, 0], |[least, most], key| [least.min(key), most.max(key)])
+        })
+    };
+    let (places, halves) = (bounds(|from| from % 4), bounds(|from| from / 4));
+    let shapes: [&dyn Fn(u64) -> u64; 3] = [
+        &|lane| if table.contains(&lane) { lane } else { lane + 8 },
+        &|lane| lane / 4 * 4 + places[lane as usize / 2 % 2][lane as usize % 2] + lane / 2 % 2 * 8,
+        &|lane| halves[lane as usize / 4][0] * 4 + lane % 4,
+    ];
+    let mut tables = shapes.into_iter().map(|shape| (0..8).map(shape).collect::<Table>());
+    tables.find(|collected| table.iter().all(|from| collected.contains(from)))
+}
+
 impl Selector<'_> {
     pub(super) fn movement(&mut self, value: Value) -> Inst {
         let (ty, args, full) = (self.ty(value), self.args(value), self.full);
@@ -156,13 +175,11 @@ impl Selector<'_> {
             }
             return inst(opcode::VPERMT2D).reg(a).vvvv(self.constant_lanes(words, table));
         }
-        // Two steps: within each 128 bits, and then across.
-        if let &[x, y, ..] = table
-            && x.max(y) < 4
-            && table == [x, y, x + 4, y + 4, x + 8, y + 8, x + 12, y + 12]
-        {
-            let mixed = self.step(words, inst(opcode::VSHUFPS).imm(selector([x, y, x, y])));
-            return Inst::new(opcode::VPERMQ, full).rm(mixed).imm(selector([0, 2, 1, 3]));
+        if let Some(collected) = collecting(table) {
+            let first = self.shuffle([a, b], &collected);
+            let place = |from| collected.iter().position(|other| other == from).unwrap_or(0) as u64;
+            let second = self.rearrange(&table.iter().map(place).collect::<Table>());
+            return second.rm(self.step(words, first));
         }
         let moved = [(a, 0), (b, 1)].map(|(source, which)| {
             let lanes: Table =
