@@ -10,13 +10,16 @@ use parking_lot::{Mutex, RwLock};
 use crate::check::{Watch, Watched, Watcher};
 use crate::executable::Executable;
 use crate::source_files::SourceFiles;
-use crate::{Arg, Engine, Error, Range, Result, on_large_stack};
+use crate::{Arg, Engine, Error, Range, Result, on_stack};
 
 /// A kernel with this many variants gets no more for a local size.
 const VARIANTS_BY_LOCAL_SIZE: usize = 12;
 
 /// A kernel with this many gets no more for anything, except for launches that are not small.
 const VARIANTS: usize = 64;
+
+/// The optimiser and the back ends do not recurse with the size of a kernel, and use a small part of this.
+const COMPILER_STACK: usize = 1 << 20;
 
 /// Holds nothing that a kernel can change, so programs built from one source can share it.
 pub struct Compiled {
@@ -115,7 +118,7 @@ impl Compiled {
         }
         let sources = self.source_files.get_or_init(|| SourceFiles::new(&self.module)).as_ref();
         let compile = || Executable::new(&self.module, &self.module.kernels[kernel], &variant, self.engine, sources);
-        let executable = Arc::new(on_large_stack(compile)??);
+        let executable = Arc::new(on_stack(COMPILER_STACK, compile)??);
         variants.ready.write().push((variant, executable.clone()));
         Ok(executable)
     }

@@ -28,7 +28,7 @@ pub use launch::*;
 pub use printf::PRINTF_BUFFER_SIZE;
 pub use program::{Kernel, Program};
 pub use settings::{Engine, dump_source, target_name, vector_lanes};
-pub use stack::on_large_stack;
+pub use stack::{on_large_stack, on_stack};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {

@@ -24,6 +24,12 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     on_new_thread(LARGE, work)
 }
 
+/// As [`on_large_stack`], for work that needs no more than `bytes`. It stays on this thread if it fits,
+/// since on a busy machine waiting for another takes longer than compiling a small kernel does.
+pub fn on_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> Result<T> {
+    if free_bytes() >= bytes + MARGIN { contain(work) } else { on_new_thread(bytes + MARGIN, work) }
+}
+
 /// Runs `work` where this many bytes of stack are free, which is usually on this thread.
 pub(crate) fn with_stack<T: Send>(bytes: usize, work: impl FnOnce() -> T + Send) -> Result<T> {
     if bytes <= ALWAYS_FREE || free_bytes() >= bytes + MARGIN {

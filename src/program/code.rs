@@ -97,7 +97,9 @@ pub(super) fn compile(source: &[u8], headers: &[(&str, &[u8])], options: (&Optio
     let parts: Vec<_> = [b"source", source].into_iter().chain(header_parts).collect();
     compile_once(&parts, options, output, |options, features| {
         clc_jit::dump_source(source);
-        clc_frontend::compile(Input { source, headers, options, features }, output)
+        let input = Input { source, headers, options, features };
+        let shallow = clc_jit::on_stack(clc_frontend::SHALLOW_STACK, || clc_frontend::compile_shallow(input, output))?;
+        shallow.map_or_else(|| clc_jit::on_large_stack(|| clc_frontend::compile(input, output)), Ok)
     })
 }
 
@@ -109,7 +111,7 @@ pub(super) fn compile_spirv(spirv: &Spirv, options: (&Options, &str), output: Ou
     let is_uniform = options.1.contains("-cl-uniform-work-group-size");
     compile_once(&[b"spirv", &spirv.bytes, &settings], options, output, |options, features| {
         let options = Options { uniform_work_group_size: is_uniform, ..options.clone() };
-        clc_spirv::compile(&spirv.binary, &constants, &options, features, output)
+        clc_jit::on_large_stack(|| clc_spirv::compile(&spirv.binary, &constants, &options, features, output))
     })
 }
 
@@ -118,7 +120,7 @@ fn compile_once(
     parts: &[&[u8]],
     (options, options_text): (&Options, &str),
     output: Output,
-    front_end: impl FnOnce(&Options, &[&str]) -> Compilation + Send,
+    front_end: impl FnOnce(&Options, &[&str]) -> clc_jit::Result<Compilation>,
 ) -> Outcome {
     let (tag, kind) = match output {
         Output::Executable => (&b"executable"[..], CL_PROGRAM_BINARY_TYPE_EXECUTABLE),
@@ -130,7 +132,7 @@ fn compile_once(
     }
     let features: Vec<_> = features::names().collect();
     let options = &Options { debug: options.debug || clc_jit::check::Watch::chosen().is_on(), ..options.clone() };
-    let compilation = match clc_jit::on_large_stack(|| front_end(options, &features)) {
+    let compilation = match front_end(options, &features) {
         Ok(compilation) => compilation,
         Err(error) => return Outcome::failed(error),
     };

@@ -37,7 +37,7 @@ impl Parser<'_> {
             let operand = &self.unit.exprs[operand];
             (cost, height) = (cost.saturating_add(operand.cost), height.max(operand.height + 1));
         }
-        if height > MAX_HEIGHT {
+        if height.saturating_mul(self.dialect.shallowness) > MAX_HEIGHT {
             return self.too_tall(span);
         }
         if cost > 0 || own_cost == UNSAFE {

@@ -51,6 +51,8 @@ pub struct Dialect {
     pub version: u32,
     pub has_generic_space: bool,
     pub has_global_variables: bool,
+    /// The limits of depth are divided by this.
+    pub shallowness: u16,
 }
 
 pub struct Parser<'a> {
@@ -70,7 +72,7 @@ pub struct Parser<'a> {
     contracts: bool,
     depth: u32,
     /// A limit was passed, so that nothing more is read.
-    is_stopped: bool,
+    pub is_stopped: bool,
     words: Vec<Word>,
     scopes: Scopes,
     /// The functions and variables with linkage, which a declaration in any scope may name again.
@@ -286,7 +288,7 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth >= MAX_NESTING {
+        if self.depth * u32::from(self.dialect.shallowness) >= MAX_NESTING {
             return self
                 .stop(self.span(), format!("the code is nested more than {MAX_NESTING} deep, which is the limit"));
         }

@@ -1,5 +1,7 @@
 //! Within a limit a program compiles; past it the log names the limit. Neither overflows the stack.
 
+use clc_frontend::{Input, Options, Output, SHALLOW_STACK, compile_shallow};
+
 use crate::compile;
 
 fn in_kernel(body: String) -> String {
@@ -39,6 +41,21 @@ fn nesting() {
 fn long_chains_of_operators() {
     for link in [" + x", ", x", " && *p", " ? 1 : *p"] {
         check(if link.len() > 4 { 5000 } else { 19_000 }, 30_000, |length| format!("*p = (x{});", link.repeat(length)));
+    }
+}
+
+#[test]
+fn a_shallow_compilation_gives_up_before_it_needs_a_quarter_of_its_stack() {
+    for (open, close, lengths) in [("p[", "]", [60, 2000]), ("", " + *p", [600, 19_000]), ("", " ? 1 : *p", [60, 5000])]
+    {
+        let outcomes = lengths.map(|length| {
+            let source = in_kernel(format!("*p = {}x{};", open.repeat(length), close.repeat(length)));
+            let input = Input { source: source.as_bytes(), headers: &[], options: &Options::default(), features: &[] };
+            clc_jit::on_stack(SHALLOW_STACK / 4, || compile_shallow(input, Output::Executable))
+                .unwrap()
+                .map(|done| done.log)
+        });
+        assert_eq!(outcomes, [Some(String::new()), None], "{open}{close}");
     }
 }
 
