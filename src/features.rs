@@ -17,6 +17,7 @@ pub(crate) const EXTENSIONS: &[(&str, cl_version)] = &[
     ("cl_khr_create_command_queue", V1),
     ("cl_khr_depth_images", V1),
     ("cl_khr_device_uuid", V1),
+    ("cl_khr_expect_assume", V1),
     ("cl_khr_extended_bit_ops", V1),
     ("cl_khr_extended_versioning", V1),
     ("cl_khr_fp16", V1),

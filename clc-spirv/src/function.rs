@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use clc_ir::abi::SUB_GROUP_SIZE;
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, Op};
 
@@ -106,6 +107,9 @@ impl Translator<'_> {
                 Some(ExecutionMode::LocalSizeId) => ("reqd_work_group_size", true),
                 Some(ExecutionMode::LocalSizeHint) => ("work_group_size_hint", false),
                 Some(ExecutionMode::LocalSizeHintId) => ("work_group_size_hint", true),
+                Some(ExecutionMode::SubgroupSize) if sizes != [SUB_GROUP_SIZE] => {
+                    return Err(format!("a kernel asks for a sub-group size other than the device's {SUB_GROUP_SIZE}"));
+                }
                 _ => ("", false),
             };
             self.spend(1 + 16 * sizes.len())?;

@@ -29,7 +29,7 @@ use crate::symbol::sym;
 use crate::token::{Token, TokenKind};
 
 /// `__OPENCL_VERSION__`: the version that the device reports.
-pub const OPENCL_VERSION: u32 = 300;
+pub const OPENCL_VERSION: u32 = 310;
 
 /// The most text that one build may read, paste and quote.
 pub const MAX_BYTES: usize = 256 << 20;
