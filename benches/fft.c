@@ -21,7 +21,7 @@ static const char *DEFAULT_SHAPES[] = {
     "17:16384",   "1009:128",    "65537:2",       "r256:4096",  "r4096:256",   "r1048576:1",     "r1024x1024:1",
     "d64:4096",   "d1024:256",   "d262144:1",     "d512x512:1", "d96x96x96:1", "rd2048:256",
 };
-enum { RUNS = 15 };
+enum { ROUNDS = 6, RUNS = 7 };
 
 static cl_context context;
 static cl_command_queue queue;
@@ -116,24 +116,27 @@ static double compare(const char *text) {
 
     double start = milliseconds(), first = 0, best = INFINITY, best_fftw = INFINITY;
     clfftPlanHandle plan = clfft_plan(shape);
-    for (int run = 0; run < RUNS; run++) {
-        double before = milliseconds();
-        check(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &queue, 0, NULL, NULL, &in, &out, NULL));
-        check(clFinish(queue));
-        best = fmin(best, milliseconds() - before);
-        if (run == 0) first = milliseconds() - start;
+    // The two take turns, so that a busy spell on the machine falls on both.
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int run = 0; run < RUNS; run++) {
+            double before = milliseconds();
+            check(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &queue, 0, NULL, NULL, &in, &out, NULL));
+            check(clFinish(queue));
+            best = fmin(best, milliseconds() - before);
+            if (first == 0) first = milliseconds() - start;
+        }
+        usleep(20000);  // Lets the driver's threads go to sleep before FFTW needs the cores.
+        for (int run = 0; run < RUNS; run++) {
+            double before = milliseconds();
+            shape.twice ? fftw_execute(rival) : fftwf_execute(rival);
+            best_fftw = fmin(best_fftw, milliseconds() - before);
+        }
     }
     check(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, outputs * size, ours, 0, NULL, NULL));
-    usleep(20000);  // Lets the driver's threads go to sleep before FFTW needs the cores.
-    for (int run = 0; run < RUNS; run++) {
-        double before = milliseconds();
-        shape.twice ? fftw_execute(rival) : fftwf_execute(rival);
-        best_fftw = fmin(best_fftw, milliseconds() - before);
-    }
 
     double error = relative_error(ours, shape.twice, exact, outputs);
     double error_fftw = relative_error(theirs, shape.twice, exact, outputs);
-    printf("%-14s %8.2f %8.3f %8.3f %7.2f %9.1e %9.1e\n", text, first, best, best_fftw, best_fftw / best, error, error_fftw);
+    printf("%-14s %8.2f %8.4f %8.4f %7.2f %9.1e %9.1e\n", text, first, best, best_fftw, best_fftw / best, error, error_fftw);
     fflush(stdout);
     check(clfftDestroyPlan(&plan));
     shape.twice ? fftw_destroy_plan(rival) : fftwf_destroy_plan(rival);

@@ -108,7 +108,8 @@ impl Plan {
             return Err(Error::Size(format!("the work space exceeds the {max_bytes} bytes that a buffer can hold")));
         }
         let program = Program::from_source(&context, &generated.source)?;
-        program.build(device, "")?;
+        // Some drivers print their count of warnings in the host's terminal.
+        program.build(device, "-w")?;
         let kernels = generated.launches.into_iter().map(|launch| Ok((program.kernel(&launch.name)?, launch)));
         let state = Mutex::new(State { kernels: kernels.collect::<Result<_>>()?, scratch: None });
         let tables = match transform.precision {

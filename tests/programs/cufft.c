@@ -102,15 +102,15 @@ static void refusals(void) {
     OK(cufftCreate(&unmade) || cufftPlan1d(&plan, 8, C2C, 1));
     EXPECT(INVALID_PLAN, cufftExecC2C(unmade, device, device, -1));
     EXPECT(INVALID_PLAN, cufftMakePlan1d(plan, 8, C2C, 1, &bytes));
-    EXPECT(INVALID_PLAN, cufftExecZ2Z(plan, device, device, -1));
     EXPECT(INVALID_VALUE, cufftExecC2C(plan, device, device, 0));
-    EXPECT(EXEC_FAILED, cufftExecC2C(plan, NULL, device, -1));
     OK(cufftDestroy(plan));
     EXPECT(INVALID_PLAN, cufftExecC2C(plan, device, device, -1));
     EXPECT(INVALID_PLAN, cufftDestroy(plan));
 #ifndef NVIDIA
     EXPECT(INVALID_SIZE, cufftPlan3d(&plan, 1 << 30, 1 << 30, 1 << 30, C2C));
     OK(cufftPlan1d(&plan, 9, C2C, 1));
+    EXPECT(INVALID_PLAN, cufftExecZ2Z(plan, device, device, -1));
+    EXPECT(EXEC_FAILED, cufftExecC2C(plan, NULL, device, -1));
     EXPECT(INVALID_VALUE, cufftExecC2C(plan, device, device, -1));
     OK(strstr(cudaGetErrorString(cudaLaunchKernel()), "cannot run CUDA kernels") == NULL);
 #endif

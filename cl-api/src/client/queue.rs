@@ -22,9 +22,11 @@ impl Queue {
     /// A new in-order queue on [`Device::first`]. All such queues share one context.
     pub fn on_first_device() -> Result<Self> {
         // Intel's runtime ends a context at its last release, even if a queue still uses it.
-        static CONTEXT: OnceCell<Context> = OnceCell::new();
-        let device = Device::first()?;
-        Self::new(CONTEXT.get_or_try_init(|| Context::new(device))?, device, 0)
+        // NVIDIA's may give no usable device to threads that ask while it is starting.
+        static FIRST: OnceCell<(Context, Device)> = OnceCell::new();
+        let (context, device) =
+            FIRST.get_or_try_init(|| Device::first().and_then(|device| Ok((Context::new(device)?, device))))?;
+        Self::new(context, *device, 0)
     }
 
     pub fn context(&self) -> Result<Context> {
