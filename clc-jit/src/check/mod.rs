@@ -56,7 +56,7 @@ impl Watch {
 
 /// Marks a new buffer as never written.
 pub fn poison(bytes: &mut [u8]) {
-    bytes.iter_mut().zip(POISON.to_le_bytes().into_iter().cycle()).for_each(|(byte, poison)| *byte = poison);
+    bytes.as_chunks_mut().0.fill(POISON.to_le_bytes());
 }
 
 /// The instrumented copies of one module's kernels.

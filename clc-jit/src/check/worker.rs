@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clc_ir::abi::{SUB_GROUP_SIZE, ServiceFn, frame};
 use clc_ir::{Service, Space};
-use clc_opt::check::{LOCAL_POISON, POISON, Question, Reach, Request, Touch, Use};
+use clc_opt::check::{LOCAL_POISON, MAX_SITES, POISON, Question, Reach, Request, Touch, Use};
 
 use super::Checks;
 use super::fault::{Fault, Remark, Rule};
@@ -24,19 +24,9 @@ pub(super) struct Worker<'a> {
     /// Work-items in a run of two to this power keep in step.
     together: u32,
     group: u64,
-    /// The barriers that each work-item of the group has reached.
-    epochs: Vec<u64>,
-    barrier: Option<Meeting>,
-    /// After that, epochs say nothing about order.
+    items: usize,
+    /// Once a group has, its epochs say nothing about order.
     has_diverged: bool,
-}
-
-/// The latest barrier that any work-item has reached.
-#[derive(Clone, Copy)]
-struct Meeting {
-    first: Request,
-    epoch: u64,
-    arrivals: usize,
 }
 
 impl<'a> Worker<'a> {
@@ -51,8 +41,8 @@ impl<'a> Worker<'a> {
             local_cells.push(cells);
         }
         let together = if checks.layout.has_sub_group_operations { SUB_GROUP_SIZE.ilog2() } else { 0 };
-        let (group, epochs, barrier, has_diverged) = Default::default();
-        Self { launch, checks, plain_frame, extents, local_cells, together, group, epochs, barrier, has_diverged }
+        let (group, items, has_diverged) = Default::default();
+        Self { launch, checks, plain_frame, extents, local_cells, together, group, items, has_diverged }
     }
 
     pub fn serve<T>(mut self, run: impl FnOnce(&[u64]) -> T) -> T {
@@ -62,9 +52,7 @@ impl<'a> Worker<'a> {
         words.extend(self.launch.extents.iter().map(|extent| if extent.shadow.is_some() { 0 } else { extent.size }));
         words[frame::SERVICE] = answer as ServiceFn as usize as u64;
         words[frame::SERVICE_DATA] = &raw mut self as u64;
-        let result = run(&words);
-        self.close_barrier();
-        result
+        run(&words)
     }
 
     fn answer(&mut self, request: Request, a: u64, b: u64) -> u64 {
@@ -77,7 +65,11 @@ impl<'a> Worker<'a> {
                 // SAFETY: this is the address of the object in this thread's scratch, which the group has yet to use.
                 unsafe { (a as *mut u8).write_bytes(LOCAL_POISON, self.extents[object].size as usize) };
             }
-            Question::Barrier => self.arrive(request),
+            Question::Divergence => {
+                // SAFETY: the code passes a row of its own scratch, with a signature for each work-item of the group.
+                let signatures = unsafe { std::slice::from_raw_parts(a as *const u32, self.items) };
+                self.report_divergence(request, signatures, b as u32);
+            }
             Question::DivisionByZero => {
                 self.report(request, Rule::DivisionByZero, || ("integer division by zero".into(), None))
             }
@@ -87,42 +79,23 @@ impl<'a> Worker<'a> {
     }
 
     fn start_group(&mut self, group: u64, items: u64) {
-        self.close_barrier();
-        (self.group, self.has_diverged) = (group, false);
-        self.epochs.clear();
-        self.epochs.resize(items as usize, 0);
+        (self.group, self.items, self.has_diverged) = (group, items as usize, false);
         self.local_cells.iter_mut().for_each(|cells| cells.fill_with(Cell::default));
     }
 
-    fn arrive(&mut self, request: Request) {
-        self.epochs[usize::from(request.item())] += 1;
-        let epoch = self.epochs[usize::from(request.item())];
-        match &mut self.barrier {
-            _ if self.has_diverged => {}
-            Some(meeting) if meeting.epoch == epoch && meeting.first.site() == request.site() => meeting.arrivals += 1,
-            &mut Some(Meeting { first, epoch: latest, .. }) if epoch <= latest => {
-                self.has_diverged = true;
-                let note = || format!("work-item {} waits here instead", self.name_item(self.group, first.item()));
-                let describe =
-                    || ("the work-items of a group wait at different barriers".into(), Some((first.site(), note())));
-                self.report(request, Rule::DivergentBarrier, describe);
-            }
-            _ => {
-                self.close_barrier();
-                self.barrier = Some(Meeting { first: request, epoch, arrivals: 1 });
-            }
+    fn report_divergence(&mut self, request: Request, signatures: &[u32], own: u32) {
+        if std::mem::replace(&mut self.has_diverged, true) {
+            return;
         }
-    }
-
-    fn close_barrier(&mut self) {
-        let items = self.epochs.len();
-        if let Some(Meeting { first, arrivals, .. }) = self.barrier.take().filter(|meeting| meeting.arrivals < items)
-            && !std::mem::replace(&mut self.has_diverged, true)
-        {
-            let describe =
-                || (format!("only {arrivals} of the {items} work-items of a group reach this barrier"), None);
-            self.report(first, Rule::DivergentBarrier, describe);
-        }
+        self.report(request, Rule::DivergentBarrier, || {
+            let (arrivals, items) = (signatures.iter().filter(|&&theirs| theirs == own).count(), signatures.len());
+            let elsewhere = signatures.iter().position(|&theirs| (1..MAX_SITES).contains(&((theirs ^ own) as usize)));
+            let note = elsewhere.map(|item| {
+                let name = self.name_item(self.group, item as u16);
+                (signatures[item] as usize % MAX_SITES, format!("work-item {name} waits here instead"))
+            });
+            (format!("only {arrivals} of the {items} work-items of a group reach this barrier"), note)
+        });
     }
 
     /// The object that an access is to. By address, one that it fits in is preferred.
@@ -177,13 +150,8 @@ impl<'a> Worker<'a> {
             own => own,
         };
         let (item, start) = (request.item(), offset + skipped);
-        let stamp = Stamp::new(
-            request.site(),
-            request.stores_uninitialised(),
-            item,
-            self.epochs[usize::from(item)],
-            self.group,
-        );
+        let stamp =
+            Stamp::new(request.site(), request.stores_uninitialised(), item, request.epoch().into(), self.group);
         let touched = &cells[(start >> shift) as usize..=((start + u64::from(touch.bytes) - 1) >> shift) as usize];
         let mut unwritten = 0u64;
         for (number, cell) in touched.iter().enumerate() {
@@ -256,8 +224,13 @@ impl<'a> Worker<'a> {
             return;
         }
         let (module, (message, note)) = (self.launch.module(), describe());
-        let remark =
-            |(site, message): (usize, String)| Remark::new(module, self.checks.layout.sites[site].location, message);
+        let remark = |(site, message): (usize, String)| {
+            Remark::new(
+                module,
+                self.checks.layout.sites.get(site).map_or_else(Default::default, |site| site.location),
+                message,
+            )
+        };
         (self.checks.sink)(&Fault {
             error: remark((request.site(), message)),
             rule,

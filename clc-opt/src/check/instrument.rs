@@ -4,12 +4,15 @@
 //! value is no fault; deciding a branch or an address with it, or storing it in a buffer, is.
 
 use clc_ir::cfg::Cfg;
-use clc_ir::{Atomic, Binary, BlockId, Builder, Cond, Convert, Edge, Function, Module, Op, Query, Scalar, Service};
+use clc_ir::{
+    Atomic, Binary, BlockId, Builder, Cond, Convert, Edge, Function, GlobalId, Module, Op, Query, Scalar, Service,
+};
 use clc_ir::{Space, Terminator, Type, Value, Values};
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
 use super::accesses::Group;
+use super::barriers::Barriers;
 use super::reach::Pointers;
 use super::{Checked, MAX_SITES, Question, Request, Site, Use, phases};
 
@@ -28,6 +31,8 @@ pub struct Instrumenter {
     pub clean: Value,
     /// The linear local id, placed as in a request.
     item: Value,
+    /// `None` in a kernel without any.
+    barriers: Option<Barriers>,
     sites: Vec<Site>,
     site_numbers: FxHashMap<Site, usize>,
 }
@@ -40,13 +45,19 @@ pub struct Tracked {
 }
 
 /// The result has all but its module.
-pub fn run(mut function: Function, pointers: Pointers, first_limit: usize) -> (Function, Checked) {
+pub fn run(
+    mut function: Function,
+    pointers: Pointers,
+    first_limit: usize,
+    signatures: GlobalId,
+) -> (Function, Checked) {
     let cfg = Cfg::new(&function);
     let (quiet_reads, order) = (phases::quiet_reads(&function, &cfg, &pointers), cfg.order);
     let has =
         |test: fn(Op) -> bool| order.iter().flat_map(|&at| &function[at].insts).any(|&value| test(function[value].op));
     let (has_atomics, has_fences) = (has(|op| matches!(op, Op::Atomic(..))), has(|op| op == Op::Fence));
     let has_locks = has_atomics && has_fences || has(|op| matches!(op, Op::Atomic(Atomic::Exchange, _)));
+    let signatures = has(|op| op == Op::Barrier).then_some(signatures);
     let has_sub_group_operations = has(|op| matches!(op, Op::Ballot | Op::SubGroupShuffle));
 
     let clean = function.constant(Type::I32, 0);
@@ -70,11 +81,12 @@ pub fn run(mut function: Function, pointers: Pointers, first_limit: usize) -> (F
         values,
         clean,
         item: clean,
+        barriers: None,
         sites: vec![Site { location: Default::default(), question: Question::GroupStarts }],
         site_numbers: FxHashMap::default(),
     };
     groups.iter().flatten().for_each(|group| this.note_use(group));
-    this.prologue();
+    this.prologue(signatures);
     for ((block, (insts, terminator)), groups) in order.into_iter().zip(bodies).zip(groups) {
         if block != Function::ENTRY {
             this.builder.block = block;
@@ -112,6 +124,10 @@ impl Instrumenter {
             return self.builder.constant(Type::I64, matches!(question, Question::Access(_)).into());
         }
         let mut request = self.builder.binary_with(Binary::Or, self.item, site);
+        if let Some(barriers) = self.barriers {
+            let epoch = self.epoch(barriers);
+            request = self.builder.binary(Binary::Or, request, epoch);
+        }
         if stored != self.clean {
             let tainted = self.is_nonzero(stored);
             let flag = self.builder.convert(Convert::ZExt, Scalar::I64, tainted);
@@ -181,7 +197,7 @@ impl Instrumenter {
         (linear, total)
     }
 
-    fn prologue(&mut self) {
+    fn prologue(&mut self, signatures: Option<GlobalId>) {
         let (item, items) = self.linear(Query::LocalId, Query::LocalSize);
         self.item = self.builder.binary_with(Binary::Shl, item, Request::ITEM_SHIFT);
         let is_first = self.compare_with(Cond::Eq, item, 0);
@@ -196,6 +212,7 @@ impl Instrumenter {
             }
             Values::new()
         });
+        self.barriers = signatures.map(|signatures| self.prepare_barriers(signatures, item, items));
         self.builder.inst(Op::Barrier, Type::VOID, &[]);
         self.shadows = (0..self.pointers.objects.len()).map(|object| self.add_shadow(object)).collect();
     }
@@ -220,7 +237,7 @@ impl Instrumenter {
         let (op, args): (Op, Vec<Tracked>) = (inst.op, inst.args.iter().map(|arg| self.values[arg.index()]).collect());
         let mut offset = None;
         match op {
-            Op::Barrier => _ = self.ask(Question::Barrier, &[], self.clean),
+            Op::Barrier if let Some(barriers) = self.barriers => return self.barrier(barriers, value),
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
                 let is_zero = self.compare_with(Cond::Eq, args[1].value, 0);
                 self.report_if(is_zero, Question::DivisionByZero, self.clean);

@@ -4,6 +4,7 @@
 //! question means is in the [`Site`] that it names.
 
 mod accesses;
+mod barriers;
 mod coverage;
 mod instrument;
 mod phases;
@@ -91,7 +92,9 @@ pub enum Question {
     Access(Touch),
     /// `(address)`: a word there looks like [`POISON`]. The answer is 1 if it is.
     IsPoison(Reach),
-    Barrier,
+    /// `(address, signature)`: not all of the group is at this barrier. The address is that of a 32-bit signature for
+    /// each work-item: the barriers that it has reached, times [`MAX_SITES`], plus the site of the latest.
+    Divergence,
     DivisionByZero,
     /// `(the site of the read that the value came from)`
     Uninitialised(Use),
@@ -104,31 +107,43 @@ pub enum Use {
     Output,
 }
 
-/// The site in the low 32 bits, then 16 of the linear local id, then whether a stored value is uninitialised.
+/// From the low end: the site, whether a stored value is uninitialised, the linear local id, and the barriers passed.
 #[derive(Clone, Copy)]
 pub struct Request(pub u64);
 
 impl Request {
+    const UNINITIALISED_SHIFT: u64 = 31;
     const ITEM_SHIFT: u64 = 32;
-    const UNINITIALISED_SHIFT: u64 = 48;
+    const EPOCH_SHIFT: u64 = 48;
 
+    #[inline]
     pub fn site(self) -> usize {
-        self.0 as u32 as usize
+        self.0 as usize % MAX_SITES
     }
 
+    #[inline]
+    pub fn stores_uninitialised(self) -> bool {
+        self.0 >> Self::UNINITIALISED_SHIFT & 1 != 0
+    }
+
+    #[inline]
     pub fn item(self) -> u16 {
         (self.0 >> Self::ITEM_SHIFT) as u16
     }
 
-    pub fn stores_uninitialised(self) -> bool {
-        self.0 >> Self::UNINITIALISED_SHIFT != 0
+    /// Stops at its largest value.
+    #[inline]
+    pub fn epoch(self) -> u16 {
+        (self.0 >> Self::EPOCH_SHIFT) as u16
     }
 }
 
 pub fn add_checks(module: &Module, kernel: &Kernel) -> Result<Checked, TooLarge> {
     let function = scalar::inline_without_speculation(module, kernel)?;
     let pointers = reach::Pointers::trace(&function, module, kernel);
-    let (function, mut checked) = instrument::run(function, pointers, kernel.params.len());
+    let mut globals = module.globals.clone();
+    let signatures = globals.push(barriers::signatures());
+    let (function, mut checked) = instrument::run(function, pointers, kernel.params.len(), signatures);
     let limit = |object: &Object| KernelParam {
         name: format!("limit of {}", object.name),
         type_name: "ulong".into(),
@@ -142,6 +157,6 @@ pub fn add_checks(module: &Module, kernel: &Kernel) -> Result<Checked, TooLarge>
     let params = own.chain(checked.objects.iter().map(limit)).collect();
     let entry = checked.module.functions.push(Callable::Defined(Box::new(function), Linkage::Internal));
     checked.module.kernels.push(Kernel { entry, params, ..kernel.clone() });
-    (checked.module.globals, checked.module.files) = (module.globals.clone(), module.files.clone());
+    (checked.module.globals, checked.module.files) = (globals, module.files.clone());
     Ok(checked)
 }
