@@ -117,6 +117,12 @@ impl Profile {
         })
     }
 
+    /// Ends the device's name. Applications key their caches of program binaries on that, and these modes change them.
+    pub fn name_suffix(&self) -> String {
+        let gpu = self.is_gpu.then(|| format!(", as a GPU with {} extensions", features::extensions().count()));
+        gpu.unwrap_or_default() + if clc_jit::check::Watch::chosen().is_on() { ", instrumented" } else { "" }
+    }
+
     pub fn device_type(&self) -> cl_device_type {
         if self.is_gpu { CL_DEVICE_TYPE_GPU } else { CL_DEVICE_TYPE_CPU }
     }

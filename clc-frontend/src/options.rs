@@ -38,6 +38,8 @@ pub struct Options {
     pub uniform_work_group_size: bool,
     pub kernel_arg_info: bool,
     pub debug: bool,
+    /// For a device without double precision. No option sets it.
+    pub refuses_double: bool,
     /// The source was written from SPIR-V, and may cast opaque types and have `local` variables at file scope.
     pub is_generated: bool,
 }
@@ -59,6 +61,7 @@ impl Default for Options {
             uniform_work_group_size: false,
             kernel_arg_info: false,
             debug: false,
+            refuses_double: false,
             is_generated: false,
         }
     }

@@ -131,7 +131,8 @@ fn compile_once(
         return outcome;
     }
     let features: Vec<_> = features::names().collect();
-    let options = &Options { debug: options.debug || clc_jit::check::Watch::chosen().is_on(), ..options.clone() };
+    let debug = options.debug || clc_jit::check::Watch::chosen().is_on();
+    let options = &Options { debug, refuses_double: !features::has("cl_khr_fp64"), ..options.clone() };
     let compilation = match front_end(options, &features) {
         Ok(compilation) => compilation,
         Err(error) => return Outcome::failed(error),

@@ -24,7 +24,7 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
     match name {
         CL_DEVICE_TYPE => reply.value::<cl_device_type>(profile.device_type()),
         CL_DEVICE_PLATFORM => reply.value::<cl_platform_id>(handle(&PLATFORM)),
-        CL_DEVICE_NAME => reply.text(format!("{NAME} on {}", host::PROCESSOR.name)),
+        CL_DEVICE_NAME => reply.text(format!("{NAME} on {}{}", host::PROCESSOR.name, profile.name_suffix())),
         CL_DEVICE_VENDOR => reply.text(NAME),
         CL_DEVICE_VENDOR_ID => reply.value::<cl_uint>(0),
         CL_DRIVER_VERSION => reply.text(RELEASE),
