@@ -1,15 +1,14 @@
 //! The thread that calls the application back, so that a callback which waits for a lock stops no kernel.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, OnceLock};
-use std::thread::{self, ThreadId};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use cl_api::*;
-use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::Result;
 use crate::process::{self, PerProcess};
@@ -19,61 +18,81 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 /// How long a wait gives callbacks to return. It must be bounded: the waiter may hold a lock that they need.
 const PATIENCE: Duration = Duration::from_millis(2);
 
+/// The thread ends when it has had nothing to do for this long. Mono adopts a thread that calls it back, and at
+/// exit waits for that thread to end.
+const IDLE_LIFE: Duration = Duration::from_millis(100);
+
+thread_local! {
+    static IS_CALLER: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Default)]
+struct Queue {
+    due: VecDeque<Callback>,
+    is_served: bool,
+}
+
 #[derive(Default)]
 struct Caller {
-    sender: OnceCell<Sender<Callback>>,
-    thread: OnceLock<ThreadId>,
+    queue: Mutex<Queue>,
+    arrival: Condvar,
     posted: AtomicU64,
     returned: AtomicU64,
     /// The ordinal of the last callback that outlasted [`PATIENCE`].
     stuck: AtomicU64,
 }
 
-fn caller() -> &'static Arc<Caller> {
-    static CALLER: PerProcess<Arc<Caller>> = PerProcess::new();
-    CALLER.get(Arc::default)
+fn caller() -> &'static Caller {
+    static CALLER: PerProcess<Caller> = PerProcess::new();
+    CALLER.get(Caller::default)
 }
 
-fn sender() -> Result<&'static Sender<Callback>> {
+fn serve() {
     let caller = caller();
-    caller.sender.get_or_try_init(|| {
-        let (sender, receiver) = mpsc::channel::<Callback>();
-        let serve = move || {
-            caller.thread.get_or_init(|| thread::current().id());
-            for callback in receiver {
-                callback();
-                caller.returned.fetch_add(1, Release);
-            }
-        };
+    let mut queue = caller.queue.lock();
+    IS_CALLER.set(true);
+    loop {
+        if let Some(callback) = queue.due.pop_front() {
+            MutexGuard::unlocked(&mut queue, callback);
+            caller.returned.fetch_add(1, Release);
+        } else if caller.arrival.wait_for(&mut queue, IDLE_LIFE).timed_out() && queue.due.is_empty() {
+            queue.is_served = false;
+            return;
+        }
+    }
+}
+
+fn start(queue: &mut Queue) -> Result<()> {
+    if !queue.is_served {
         process::spawn_with_signals("brolga-callback", serve)
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start the callback thread: {error}"))?;
-        Ok(sender)
-    })
+        queue.is_served = true;
+    }
+    Ok(())
 }
 
-/// Makes sure that [`post`] will work.
+/// Reports now if the callback thread cannot be started.
 pub fn prepare() -> Result<()> {
-    sender().map(drop)
+    start(&mut caller().queue.lock())
 }
 
 pub fn post(callback: Callback) {
-    match sender() {
-        Ok(sender) => {
-            caller().posted.fetch_add(1, Relaxed);
-            sender.send(callback).expect("the callback thread never ends");
-        }
-        Err(error) => crate::settings::log(format_args!("a callback is lost: {error}")),
+    let caller = caller();
+    let mut queue = caller.queue.lock();
+    if start(&mut queue).is_err() {
+        drop(queue);
+        return callback();
     }
+    caller.posted.fetch_add(1, Relaxed);
+    queue.due.push_back(callback);
+    caller.arrival.notify_one();
 }
 
 /// Lets the callbacks that are due return. Bindings free a callback soon after waiting for its event.
 pub fn settle() {
     let caller = caller();
     let (posted, returned) = (caller.posted.load(Relaxed), caller.returned.load(Acquire));
-    if returned >= posted
-        || caller.stuck.load(Relaxed) == returned + 1
-        || caller.thread.get() == Some(&thread::current().id())
-    {
+    if returned >= posted || caller.stuck.load(Relaxed) == returned + 1 || IS_CALLER.get() {
         return;
     }
     let start = Instant::now();
