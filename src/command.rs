@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::callbacks::Callback;
-use crate::{Memory, Result};
+use crate::{Memory, Result, vendor};
 
 /// A checked command, ready for [`Queue::enqueue`](crate::Queue::enqueue).
 pub struct Command {
@@ -25,15 +25,36 @@ pub(crate) enum Action {
     },
     Fill {
         pattern: Pattern,
+        /// For an image, the colour that the pattern was made from.
+        colour: [u32; 4],
         to: Place,
         extent: Extent,
     },
     Launch {
         job: clc_jit::Job,
-        _used: SmallVec<[Arc<Memory>; 6]>,
+        used: SmallVec<[Arc<Memory>; 6]>,
+    },
+    /// A launch on a vendor's device.
+    Offloaded(vendor::Launch),
+    /// Only brings memory to the host, or else to the queue's device: maps and migrations among several memories.
+    Fetch {
+        boxes: Vec<(Place, Extent)>,
+        reads: bool,
+        writes: bool,
+        to_host: bool,
     },
     /// Runs code of the application's.
-    Call(Mutex<Option<Callback>>),
+    Call {
+        function: Mutex<Option<Callback>>,
+        used: Vec<Arc<Memory>>,
+    },
+}
+
+impl Action {
+    /// Whether it happens on the host even if its queue is a vendor's.
+    pub fn is_for_host(&self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Fetch { to_host: true, .. })
+    }
 }
 
 /// Bytes in a row, rows and slices.
@@ -43,6 +64,7 @@ pub(crate) type Extent = [usize; 3];
 pub(crate) type Pattern = SmallVec<[u8; 16]>;
 
 /// The first byte of a box of memory that is known to be in bounds, and the box's pitches.
+#[derive(Clone)]
 pub(crate) struct Place {
     /// Without one, `offset` is an address of the host's.
     pub memory: Option<Arc<Memory>>,
@@ -101,10 +123,14 @@ impl Command {
             "the size {} is no multiple of the pattern's",
             extent[0]
         );
-        Ok(Self { kind, action: Action::Fill { pattern: pattern.into(), to, extent } })
+        Ok(Self { kind, action: Action::Fill { pattern: pattern.into(), colour: [0; 4], to, extent } })
     }
 
-    pub(crate) fn call(kind: cl_command_type, function: impl FnOnce() + Send + 'static) -> Self {
-        Self { kind, action: Action::Call(Mutex::new(Some(Box::new(function)))) }
+    pub(crate) fn call(
+        kind: cl_command_type,
+        used: Vec<Arc<Memory>>,
+        function: impl FnOnce() + Send + 'static,
+    ) -> Self {
+        Self { kind, action: Action::Call { function: Mutex::new(Some(Box::new(function))), used } }
     }
 }

@@ -6,7 +6,8 @@ use cl_api::*;
 
 use crate::callbacks::{self, Destructors};
 use crate::memory::SharedMemory;
-use crate::{Device, Error, Header, Result, settings};
+use crate::vendor::{Known, Session};
+use crate::{Device, Error, Format, Header, Result, host, settings};
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -17,6 +18,10 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub shared_memory: SharedMemory,
+    /// One for each of its devices that is a vendor's.
+    pub(crate) sessions: Vec<Session>,
+    /// Kept only if there are sessions.
+    pub(crate) known: Known,
     listener: Option<Listener>,
     destructors: Destructors,
 }
@@ -35,14 +40,45 @@ impl Context {
                 distinct.push(device.clone());
             }
         }
+        let vendors = distinct.iter().filter_map(|device| device.vendor);
+        let sessions: Vec<_> =
+            vendors.zip(0..).map(|(vendor, index)| Session::new(vendor, index)).collect::<Result<_>>()?;
+        ensure!(sessions.len() < 64, CL_OUT_OF_RESOURCES, "a context can have at most 63 vendor devices");
         Ok(Arc::new(Self {
             header: Header::default(),
             devices: distinct,
             properties,
             shared_memory: SharedMemory::default(),
+            sessions,
+            known: Known::default(),
             listener,
             destructors: Destructors::default(),
         }))
+    }
+
+    pub fn has_cpu(&self) -> bool {
+        self.sessions.len() < self.devices.len()
+    }
+
+    pub(crate) fn session(&self, device: &Device) -> Option<&Session> {
+        let vendor = device.vendor?;
+        self.sessions.iter().find(|session| std::ptr::eq(session.vendor, vendor))
+    }
+
+    /// The largest memory object that one of its devices can have.
+    pub(crate) fn max_allocation(&self) -> usize {
+        let on_cpu = if self.has_cpu() { host::max_allocation() } else { 0 };
+        self.sessions.iter().fold(on_cpu, |most, session| most.max(session.vendor.max_allocation))
+    }
+
+    /// The formats that images of this type can have with these flags, on all of its devices.
+    pub fn image_formats(&self, flags: cl_mem_flags, kind: cl_mem_object_type) -> Result<Vec<Format>> {
+        let mut formats = Format::supported(flags, kind)?;
+        for session in &self.sessions {
+            let theirs = session.formats(flags, kind)?;
+            formats.retain(|format| theirs.contains(format));
+        }
+        Ok(formats)
     }
 
     pub fn on_drop(&self, callback: impl FnOnce() + Send + 'static) {

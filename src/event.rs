@@ -2,10 +2,13 @@
 //!
 //! An event counts the events that it waits for and lists those that wait for it. Whichever thread finishes an event
 //! hands its ready dependents to their devices, so no thread ever blocks on behalf of a command.
+//!
+//! An event that has been handed to a vendor no longer holds up commands for the same device, since the vendor can
+//! order those. Its end is noticed only if someone asks, waits, or has it watched.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 
 use cl_api::*;
@@ -13,6 +16,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::command::Action;
+use crate::vendor::VendorEvent;
 use crate::{Context, Header, Queue, Result, callbacks, host};
 
 #[repr(C)]
@@ -31,6 +35,9 @@ pub struct Event {
     blockers: AtomicUsize,
     /// Something that it waits for has failed.
     doomed: AtomicBool,
+    /// The session that it is for, if a vendor is to run it.
+    session: Option<usize>,
+    twin: OnceLock<VendorEvent>,
     links: Mutex<Links>,
 }
 
@@ -57,6 +64,9 @@ struct Links {
     /// Each with the status that it waits for.
     callbacks: Vec<(cl_int, StatusCallback)>,
     sleepers: Vec<Thread>,
+    /// What it waits for that the vendor already has.
+    handed: Vec<Arc<Event>>,
+    is_watched: bool,
 }
 
 impl Event {
@@ -71,6 +81,8 @@ impl Event {
             times: None,
             blockers: 1.into(),
             doomed: false.into(),
+            session: None,
+            twin: OnceLock::new(),
             links: Mutex::default(),
         }
     }
@@ -90,6 +102,7 @@ impl Event {
         let mut event = Self::new(Owner::Queue(queue.clone()), kind, CL_QUEUED);
         (event.serial, event.follows_all) = (serial, follows_all);
         event.times = queue.clock().map(|now| [now; 4].map(AtomicU64::new));
+        event.session = queue.stream_for(&action).map(|stream| stream.session);
         event.links.get_mut().action = (!matches!(action, Action::None)).then(|| Box::new(action));
         Arc::new(event)
     }
@@ -99,6 +112,33 @@ impl Event {
         let mut event = Self::new(Owner::Queue(queue.clone()), kind, CL_COMPLETE);
         event.times = start.map(|start| [start, start, start, host::now()].map(AtomicU64::new));
         Arc::new(event)
+    }
+
+    /// The event of a command that went straight to a vendor.
+    pub(crate) fn handed(queue: &Arc<Queue>, kind: cl_command_type, session: usize, twin: VendorEvent) -> Arc<Self> {
+        let mut event = Self::new(Owner::Queue(queue.clone()), kind, CL_SUBMITTED);
+        (event.session, event.twin) = (Some(session), twin.into());
+        Arc::new(event)
+    }
+
+    pub(crate) fn twin(&self) -> Option<&VendorEvent> {
+        self.twin.get()
+    }
+
+    /// Whether a command for this session, or for the host, need not wait here any longer.
+    pub(crate) fn lets_pass(&self, session: Option<usize>) -> bool {
+        let status = self.status();
+        status == CL_COMPLETE || status > 0 && self.session == session && self.twin().is_some()
+    }
+
+    /// The status, from the vendor if one has the command.
+    pub fn poll(self: &Arc<Self>) -> cl_int {
+        match self.twin().filter(|_| !self.is_finished()).map(VendorEvent::status) {
+            Some(status) if status > CL_COMPLETE => return status.min(CL_SUBMITTED),
+            Some(status) => self.finish(status),
+            None => {}
+        }
+        self.status()
     }
 
     pub fn queue(&self) -> Option<&Arc<Queue>> {
@@ -115,7 +155,7 @@ impl Event {
         }
     }
 
-    pub fn status(&self) -> cl_int {
+    pub(crate) fn status(&self) -> cl_int {
         self.status.load(Acquire)
     }
 
@@ -124,6 +164,9 @@ impl Event {
     }
 
     pub fn time(&self, moment: Moment) -> Result<u64> {
+        if let Some(twin) = self.twin() {
+            return twin.time(CL_PROFILING_COMMAND_QUEUED + moment as cl_profiling_info);
+        }
         let unavailable = |why| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "{why}");
         let times = self.times.as_ref().ok_or_else(|| unavailable("the event is not from a profiling queue"))?;
         match self.status() {
@@ -150,8 +193,11 @@ impl Event {
         ensure!(known, CL_INVALID_VALUE, "a callback cannot wait for the status {status}");
         callbacks::prepare()?;
         let mut links = self.links.lock();
-        links.callbacks.push((status, Box::new(callback)));
+        // In the order of the statuses, for an event that skips some.
+        let place = links.callbacks.partition_point(|&(awaited, _)| awaited >= status);
+        links.callbacks.insert(place, (status, Box::new(callback)));
         self.post_callbacks(&mut links, self.status());
+        self.watch(&mut links);
         Ok(())
     }
 
@@ -170,18 +216,34 @@ impl Event {
         Ok(())
     }
 
-    pub(crate) fn wait(&self) {
+    pub(crate) fn wait(self: &Arc<Self>) {
         match self.queue() {
             _ if self.is_finished() => {}
-            Some(queue) => queue.device.executor().wait(self),
-            None => self.sleep(),
+            Some(queue) if self.session.is_none() => queue.device.executor().wait(self),
+            _ => {
+                self.sleep();
+                self.twin().inspect(|twin| self.finish(twin.wait()));
+            }
         }
     }
 
+    /// Until it has finished or been handed to a vendor.
     pub(crate) fn sleep(&self) {
-        self.links.lock().sleepers.push(thread::current());
-        while !self.is_finished() {
+        let is_pending = || !self.is_finished() && self.twin().is_none();
+        if is_pending() {
+            self.links.lock().sleepers.push(thread::current());
+        }
+        while is_pending() {
             thread::park();
+        }
+    }
+
+    /// Has a thread wait for the vendor, if something here depends on this event's end.
+    fn watch(self: &Arc<Self>, links: &mut Links) {
+        let is_awaited = !links.dependents.is_empty() || !links.callbacks.is_empty();
+        if let (Some(_), Some(queue), true) = (self.twin(), self.queue(), is_awaited && !links.is_watched) {
+            let watched = queue.stream.iter().try_for_each(|stream| stream.watch(self.clone()));
+            links.is_watched = watched.inspect_err(|error| queue.context.report(error)).is_ok();
         }
     }
 
@@ -192,14 +254,16 @@ impl Event {
     }
 
     /// Makes this event wait for `earlier`, and fail if it does.
-    pub(crate) fn follow(self: &Arc<Self>, earlier: &Event) {
+    pub(crate) fn follow(self: &Arc<Self>, earlier: &Arc<Event>) {
         let mut links = earlier.links.lock();
         match earlier.status() {
             CL_COMPLETE => {}
             ..0 => self.doomed.store(true, Relaxed),
+            _ if earlier.lets_pass(self.session) => self.links.lock().handed.push(earlier.clone()),
             _ => {
                 self.blockers.fetch_add(1, Relaxed);
                 links.dependents.push(self.clone());
+                earlier.watch(&mut links);
             }
         }
     }
@@ -219,7 +283,9 @@ impl Event {
     /// Sets the final status and gives the events that waited for it.
     fn end(self: &Arc<Self>, status: cl_int) -> Events {
         let mut links = self.links.lock();
-        self.advance(&mut links, status);
+        if !self.is_finished() {
+            self.advance(&mut links, status);
+        }
         links.sleepers.drain(..).for_each(|sleeper| sleeper.unpark());
         std::mem::take(&mut links.dependents)
     }
@@ -246,21 +312,47 @@ impl Event {
         }
     }
 
-    /// Submits an event that waits for nothing more. Gives its status if that was all there was to do.
-    fn submit(self: &Arc<Self>) -> Option<cl_int> {
+    /// Notes that the vendor has the command, and gives the events that need wait for no more than that.
+    fn hand_over(self: &Arc<Self>, twin: VendorEvent) -> Events {
         let mut links = self.links.lock();
-        let action = links.action.take();
-        if self.doomed.load(Relaxed) {
-            // The action's memory objects may have destructors, which must run with no lock held.
-            drop(links);
-            return Some(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        self.twin.get_or_init(|| twin);
+        let (passing, waiting): (Events, _) = links.dependents.drain(..).partition(|next| next.session == self.session);
+        passing.iter().for_each(|next| next.links.lock().handed.push(self.clone()));
+        links.dependents = waiting;
+        links.sleepers.drain(..).for_each(|sleeper| sleeper.unpark());
+        self.watch(&mut links);
+        passing
+    }
+
+    /// Submits an event that waits for nothing more. Gives the events that this lets go, and whether they fail.
+    fn submit(self: &Arc<Self>) -> Option<(Events, bool)> {
+        let mut links = self.links.lock();
+        let (action, handed) = (links.action.take(), std::mem::take(&mut links.handed));
+        let is_doomed = self.doomed.load(Relaxed) || handed.iter().any(|earlier| earlier.status() < 0);
+        if !is_doomed {
+            self.advance(&mut links, CL_SUBMITTED);
         }
-        self.advance(&mut links, CL_SUBMITTED);
         drop(links);
-        let Some((action, queue)) = action.zip(self.queue()) else { return Some(CL_COMPLETE) };
-        let error = queue.device.executor().post(self.clone(), action).err()?;
-        queue.context.report(&error);
-        Some(error.code)
+        let queue = self.queue()?;
+        let outcome = match (action, queue.stream.as_ref().filter(|_| self.session.is_some())) {
+            (_, _) if is_doomed => Ok(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+            (action, Some(stream)) => {
+                let twin = stream.submit(action.as_deref().unwrap_or(&Action::None), &handed, false, true);
+                // The application may have flushed the queue while this command was still here.
+                match twin.and_then(|twin| stream.flush().map(|()| twin)) {
+                    Ok(twin) => return twin.map(|twin| (self.hand_over(twin), false)),
+                    Err(error) => Err(error),
+                }
+            }
+            (None, None) => Ok(CL_COMPLETE),
+            (Some(action), None) => {
+                let posted =
+                    queue.bring_to_host(&action).and_then(|()| queue.device.executor().post(self.clone(), action));
+                Err(posted.err()?)
+            }
+        };
+        let status = outcome.inspect_err(|error| queue.context.report(error)).unwrap_or_else(|error| error.code);
+        Some((self.end(status), status < 0))
     }
 }
 
@@ -273,10 +365,8 @@ fn release(events: Events, failed: bool) {
             if failed {
                 event.doomed.store(true, Relaxed);
             }
-            if event.blockers.fetch_sub(1, AcqRel) == 1
-                && let Some(status) = event.submit()
-            {
-                ended.push((event.end(status), status < 0));
+            if event.blockers.fetch_sub(1, AcqRel) == 1 {
+                ended.extend(event.submit().filter(|(events, _)| !events.is_empty()));
             }
         }
         next = ended.pop();

@@ -8,6 +8,10 @@ use crate::Profile;
 /// The version of OpenCL, as major and minor.
 pub const VERSION: (u32, u32) = (3, 1);
 
+pub const ICD_SUFFIX: &str = "BROLGA";
+/// In two slots of a dispatch table, this says that objects have the header of `cl_khr_icd` 2.0.
+pub const ICD2_TAG: usize = 0x4F50_454E_434C_3331;
+
 const V1: cl_version = make_version(1, 0, 0);
 
 pub(crate) const EXTENSIONS: &[(&str, cl_version)] = &[

@@ -11,15 +11,35 @@ use smallvec::SmallVec;
 
 use crate::command::Action;
 use crate::program::Attachment;
-use crate::{Command, Device, Error, Header, HostAddress, Memory, Profile, Program, Queue, Result, Sampler, Shape};
+use crate::{
+    Command, Device, Error, Header, HostAddress, Memory, Profile, Program, Queue, Result, Sampler, Shape, VendorKernel,
+};
 
 #[repr(C)]
 pub struct Kernel {
     pub header: Header,
     program: Attachment,
     /// For each of the program's devices; at least one has it.
-    code: Vec<Option<clc_jit::Kernel>>,
+    code: Vec<Compiled>,
+    /// For the CPU. Each vendor's kernel keeps its own.
     args: Mutex<Vec<Option<Value>>>,
+    name: String,
+}
+
+pub(crate) enum Compiled {
+    Unbuilt,
+    Cpu(clc_jit::Kernel),
+    Vendor(Arc<VendorKernel>),
+}
+
+impl Compiled {
+    pub fn cpu(&self) -> Option<&clc_jit::Kernel> {
+        if let Self::Cpu(kernel) = self { Some(kernel) } else { None }
+    }
+
+    fn twin(&self) -> Option<&Arc<VendorKernel>> {
+        if let Self::Vendor(twin) = self { Some(twin) } else { None }
+    }
 }
 
 #[derive(Clone)]
@@ -45,31 +65,58 @@ pub struct NdRange {
 impl Kernel {
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
         let (program, code) = program.find_kernel(name)?;
-        let mut kernel = Self { header: Header::default(), program, code, args: Mutex::default() };
-        kernel.args = vec![None; kernel.info().params.len()].into();
-        Ok(Arc::new(kernel))
+        let params = code.iter().find_map(Compiled::cpu).map_or(0, |kernel| kernel.info().params.len());
+        Ok(Arc::new(Self {
+            header: Header::default(),
+            program,
+            code,
+            args: vec![None; params].into(),
+            name: name.into(),
+        }))
     }
 
-    pub fn duplicate(&self) -> Arc<Self> {
-        let args = self.args.lock().clone().into();
-        Arc::new(Self { header: Header::default(), program: self.program.clone(), code: self.code.clone(), args })
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = Self::new(self.program(), &self.name)?;
+        copy.args.lock().clone_from(&self.args.lock());
+        copy.twins().zip(self.twins()).for_each(|(copy, original)| copy.copy_args(original));
+        Ok(copy)
     }
 
     pub fn program(&self) -> &Arc<Program> {
         &self.program.0
     }
 
-    pub fn info(&self) -> &clc_ir::Kernel {
-        self.code.iter().flatten().next().expect("a kernel is built for some device").info()
+    fn twins(&self) -> impl Iterator<Item = &Arc<VendorKernel>> {
+        self.code.iter().filter_map(Compiled::twin)
+    }
+
+    pub fn twin_for(&self, device: &Device) -> Option<&Arc<VendorKernel>> {
+        device.vendor.and_then(|_| self.code[self.program().index_of(device).ok()?].twin())
+    }
+
+    /// A vendor's kernel, if the kernel is not built for the CPU and so only a vendor can describe it.
+    pub fn only_twin(&self) -> Option<&Arc<VendorKernel>> {
+        self.twins().next().filter(|_| self.code.iter().all(|code| code.cpu().is_none()))
+    }
+
+    pub fn info(&self) -> Result<&clc_ir::Kernel> {
+        let code = self.code.iter().find_map(Compiled::cpu);
+        code.map(clc_jit::Kernel::info)
+            .ok_or_else(|| error!(CL_INVALID_OPERATION, "the kernel is not built for the CPU"))
     }
 
     pub fn code_for(&self, device: &Device) -> Result<&clc_jit::Kernel> {
-        let code = self.program().index_of(device).ok().and_then(|index| self.code[index].as_ref());
+        let code = self.program().index_of(device).ok().and_then(|index| self.code[index].cpu());
         code.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for this device"))
     }
 
+    /// Gives vendors' devices an argument as `clSetKernelArg` takes it. The other setters are for the CPU.
+    pub fn set_for_vendors(&self, index: u32, size: usize, bytes: Option<&[u8]>) -> Result<()> {
+        self.twins().try_for_each(|twin| twin.set(&self.program().context.known, index, size, bytes))
+    }
+
     pub fn param(&self, index: u32) -> Result<&KernelParam> {
-        let clc_ir::Kernel { name, params, .. } = self.info();
+        let clc_ir::Kernel { name, params, .. } = self.info()?;
         let missing = || error!(CL_INVALID_ARG_INDEX, "{name} has {} arguments, and no argument {index}", params.len());
         params.get(index as usize).ok_or_else(missing)
     }
@@ -77,7 +124,7 @@ impl Kernel {
     /// Names the parameter in an error about it.
     pub fn argument_error(&self, index: u32, error: Error) -> Error {
         let describe = |KernelParam { type_name, name, .. }: &_| {
-            error!(error.code, "argument {index} of {} ({type_name} {name}): {}", self.info().name, error.reason)
+            error!(error.code, "argument {index} of {} ({type_name} {name}): {}", self.name, error.reason)
         };
         self.param(index).map_or_else(|missing| missing, describe)
     }
@@ -146,7 +193,8 @@ impl Kernel {
             let Some(HostAddress(address)) = address else { return Ok(Value::Address(0, Some(0))) };
             let allocation = self.program().context.shared_memory.find(address);
             Ok(Value::Address(address, allocation.map(|allocation| allocation.len() as u64)))
-        })
+        })?;
+        self.twins().try_for_each(|twin| twin.unset(index))
     }
 
     /// The local memory of a group, with the arguments set so far.
@@ -156,16 +204,15 @@ impl Kernel {
 
     /// The local size that a launch gets if it names none.
     pub fn default_local_size(&self, queue: &Queue, range: &NdRange) -> Result<[usize; 3]> {
-        let code = self.code_on(queue)?;
+        queue.context.owns(&self.program().context, "the kernel")?;
+        if let Some((twin, stream)) = self.twin_for(&queue.device).zip(queue.stream.as_ref()) {
+            return twin.default_local_size(stream, range);
+        }
+        let code = self.code_for(&queue.device)?;
         self.check_args(&self.args.lock())?;
         ensure!(!range.global.contains(&0), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is 0");
         range.check_global()?;
         Ok(default_local_size(code, queue, range))
-    }
-
-    fn code_on(&self, queue: &Queue) -> Result<&clc_jit::Kernel> {
-        queue.context.owns(&self.program().context, "the kernel")?;
-        self.code_for(&queue.device)
     }
 
     fn check_args(&self, values: &[Option<Value>]) -> Result<()> {
@@ -246,7 +293,15 @@ impl Command {
     /// Takes the arguments as they are now, and compiles the kernel if this launch is the first of its kind.
     pub fn launch(queue: &Queue, kernel: &Kernel, range: &NdRange) -> Result<Self> {
         let kind = CL_COMMAND_NDRANGE_KERNEL;
-        let code = kernel.code_on(queue)?;
+        queue.context.owns(&kernel.program().context, "the kernel")?;
+        if let Some(twin) = kernel.twin_for(&queue.device) {
+            let launch = twin.launch(*range)?;
+            return Ok(Self {
+                kind,
+                action: if range.global.contains(&0) { Action::None } else { Action::Offloaded(launch) },
+            });
+        }
+        let code = kernel.code_for(&queue.device)?;
         // Declared before the lock, so that a last reference is dropped after it.
         let mut used = SmallVec::new();
         let values = kernel.args.lock();
@@ -275,8 +330,8 @@ impl Command {
                     let released = || error!(CL_INVALID_KERNEL_ARGS, "its memory object has been released");
                     let memory = memory.upgrade().ok_or_else(|| kernel.argument_error(index as u32, released()))?;
                     let arg = match &memory.shape {
-                        Shape::Image(image) => Arg::Image(image.descriptor(memory.address())),
-                        _ => Arg::Memory { address: memory.address() as u64, size: Some(memory.size as u64) },
+                        Shape::Image(image) => Arg::Image(image.descriptor(memory.reserve()?)),
+                        _ => Arg::Memory { address: memory.reserve()? as u64, size: Some(memory.size as u64) },
                     };
                     restricted.extend((memory.flags & CL_MEM_READ_ONLY != 0).then_some((index, Permission::ReadOnly)));
                     used.push(memory);
@@ -288,7 +343,7 @@ impl Command {
         let [offset, global, local] = [range.offset, range.global, local].map(|sizes| sizes.map(|size| size as u64));
         let mut job = code.prepare(&clc_jit::Range { work_dim: range.dimensions, offset, global, local }, &args)?;
         restricted.into_iter().for_each(|(index, permission)| job.set_permission(index, permission));
-        Ok(Self { kind, action: Action::Launch { job, _used: used } })
+        Ok(Self { kind, action: Action::Launch { job, used } })
     }
 
     /// A launch of one work-item.

@@ -25,6 +25,7 @@ mod program;
 mod queue;
 mod sampler;
 pub mod settings;
+mod vendor;
 
 pub use command::{Command, HostAddress};
 pub use context::Context;
@@ -38,3 +39,4 @@ pub use profile::Profile;
 pub use program::{Build, Code, Origin, Program};
 pub use queue::{Queue, Request};
 pub use sampler::Sampler;
+pub use vendor::{Discovery, Vendor, VendorKernel};

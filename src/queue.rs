@@ -7,11 +7,15 @@ use std::sync::{Arc, Weak};
 use cl_api::*;
 use parking_lot::Mutex;
 
+use crate::command::Action;
+use crate::vendor::Stream;
 use crate::{Command, Context, Device, Event, Header, Result, callbacks, host};
 
 #[repr(C)]
 pub struct Queue {
     pub header: Header,
+    /// Set if the device is a vendor's.
+    pub(crate) stream: Option<Stream>,
     pub context: Arc<Context>,
     pub device: Arc<Device>,
     /// As the application gave them.
@@ -56,6 +60,7 @@ impl Queue {
         Self::check_flags(flags)?;
         Ok(Arc::new(Self {
             header: Header::default(),
+            stream: context.session(device).map(|session| session.stream(flags)).transpose()?,
             context: context.clone(),
             device: device.clone(),
             properties,
@@ -78,6 +83,9 @@ impl Queue {
     /// Gives the flags as they were.
     pub fn set_flags(&self, flags: cl_command_queue_properties, on: bool) -> Result<cl_command_queue_properties> {
         Self::check_flags(flags)?;
+        let changed = flags & if on { !self.flags() } else { self.flags() };
+        let is_fixed = self.stream.is_some() && changed & CL_QUEUE_PROFILING_ENABLE != 0;
+        ensure!(!is_fixed, CL_INVALID_QUEUE_PROPERTIES, "profiling cannot be switched on a vendor's queue");
         Ok(if on { self.flags.fetch_or(flags, Relaxed) } else { self.flags.fetch_and(!flags, Relaxed) })
     }
 
@@ -86,23 +94,48 @@ impl Queue {
         (self.flags() & CL_QUEUE_PROFILING_ENABLE != 0).then(host::now)
     }
 
+    pub(crate) fn stream_for(&self, action: &Action) -> Option<&Stream> {
+        self.stream.as_ref().filter(|_| !action.is_for_host())
+    }
+
+    pub(crate) fn bring_to_host(&self, action: &Action) -> Result<()> {
+        if self.context.sessions.is_empty() { Ok(()) } else { action.fetch(None).and_then(|()| action.claim(None)) }
+    }
+
     /// Gives an event if the request wants one.
     pub fn enqueue(self: &Arc<Self>, command: Command, request: Request<'_>) -> Result<Option<Arc<Event>>> {
-        let Command { kind, action } = command;
         self.check_waits(request.waits)?;
+        if self.stream.is_none() || !command.action.is_for_host() {
+            return self.add(command, request);
+        }
+        // Only the vendor knows when the commands before this one are over.
+        let earlier = self.add(Command::ordering(command.kind), Request { wants_event: true, ..request })?;
+        self.add(command, Request { waits: earlier.as_slice(), ..request })
+    }
+
+    fn add(self: &Arc<Self>, Command { kind, action }: Command, request: Request<'_>) -> Result<Option<Arc<Event>>> {
+        let stream = self.stream_for(&action);
+        let session = stream.map(|stream| stream.session);
         let in_order = self.flags() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let follows_all =
             in_order || matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && request.waits.is_empty();
 
         let mut order = self.order.lock();
         let fence = unfinished(&order.fence);
-        let is_ready = fence.is_none()
-            && (!follows_all || order.loose.is_empty())
-            && request.waits.iter().all(|event| event.status() == CL_COMPLETE);
-        if is_ready && self.device.executor().is_worth_running_here(&action) {
+        let is_ready = (!follows_all || order.loose.is_empty())
+            && fence.iter().chain(request.waits).all(|event| event.lets_pass(session));
+        // A vendor blocks only in its own reads and writes.
+        let can_block = !request.blocking || matches!(action, Action::Copy { extent, .. } if extent[0] > 0);
+        if let Some(stream) = stream.filter(|_| is_ready && can_block) {
+            order.fence = Weak::new();
+            let twin = stream.submit(&action, request.waits, request.blocking, request.wants_event)?;
+            return Ok(twin.map(|twin| Event::handed(self, kind, stream.session, twin)));
+        }
+        if is_ready && stream.is_none() && self.device.executor().is_worth_running_here(&action) {
             // The lock, held for these few microseconds, keeps other threads' commands in order.
             order.fence = Weak::new();
             let start = self.clock();
+            self.bring_to_host(&action)?;
             action.run_here()?;
             drop(order);
             return Ok(request.wants_event.then(|| Event::complete(self, kind, start)));
@@ -135,6 +168,11 @@ impl Queue {
         waits.iter().try_for_each(|event| self.context.owns(event.context(), "an event in the wait list"))
     }
 
+    /// Commands for the CPU start as soon as they are ready, so only a vendor has anything to do.
+    pub fn flush(&self) -> Result<()> {
+        self.stream.as_ref().map_or(Ok(()), Stream::flush)
+    }
+
     /// Blocks until everything enqueued so far has finished.
     pub fn finish(self: &Arc<Self>) -> Result<()> {
         let order = self.order.lock();
@@ -145,6 +183,7 @@ impl Queue {
             None => self.enqueue(Command::marker(), Request { wants_event: true, ..Request::default() })?,
         };
         last.inspect(|last| last.wait());
+        self.stream.as_ref().map_or(Ok(()), Stream::finish)?;
         callbacks::settle();
         Ok(())
     }

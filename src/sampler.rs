@@ -5,11 +5,14 @@ use std::sync::Arc;
 use cl_api::*;
 use clc_ir::abi::sampler::*;
 
+use crate::vendor::Object;
 use crate::{Context, Header, Result};
 
 #[repr(C)]
 pub struct Sampler {
     pub header: Header,
+    /// One for each of the context's sessions.
+    twins: Vec<Result<Object>>,
     pub context: Arc<Context>,
     pub normalized: bool,
     pub addressing: cl_addressing_mode,
@@ -42,7 +45,16 @@ impl Sampler {
             _ => return Err(error!(CL_INVALID_VALUE, "{filter:#x} is not a filter mode")),
         };
         let bits = addressing_bits | filter_bits | if normalized { NORMALIZED_COORDS } else { 0 };
+        let twins = context.sessions.iter().map(|session| session.sampler(normalized, addressing, filter)).collect();
         let (header, context) = (Header::default(), context.clone());
-        Ok(Arc::new(Self { header, context, normalized, addressing, filter, properties, bits }))
+        let sampler = Arc::new(Self { header, twins, context, normalized, addressing, filter, properties, bits });
+        if !sampler.twins.is_empty() {
+            sampler.context.known.add_sampler(&sampler);
+        }
+        Ok(sampler)
+    }
+
+    pub(crate) fn twin(&self, session: usize) -> Result<&Object> {
+        self.twins[session].as_ref().map_err(Clone::clone)
     }
 }

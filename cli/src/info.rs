@@ -28,6 +28,8 @@ struct Info {
     cache: Option<String>,
     devices: Vec<Device>,
     vendors: Vec<Vendor>,
+    /// What came of each library that was tried for a GPU.
+    offload: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -66,6 +68,10 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let vendors = vendors::visible().into_iter();
     let vendors =
         vendors.map(|vendor| Vendor { source: text(vendor.source), library: text(vendor.library.into()) }).collect();
+    if let (None, Some(list)) = (env::var_os("BROLGA_VENDOR_LIBRARIES"), env::var_os("OCL_ICD_FILENAMES")) {
+        // SAFETY: this process has one thread so far.
+        unsafe { env::set_var("BROLGA_VENDOR_LIBRARIES", list) };
+    }
     for (name, value) in run::loader_variables(&run::stage(&installation, &[])?) {
         // SAFETY: this process has one thread so far.
         unsafe { value.map_or_else(|| env::remove_var(name), |value| env::set_var(name, value)) };
@@ -77,6 +83,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         cache: None,
         devices: devices().map_err(|error| error.context)?,
         vendors,
+        offload: brolga_runtime::Discovery::get().map(|found| found.notes.clone()).unwrap_or_default(),
     };
 
     let mut out = io::stdout().lock();
@@ -91,6 +98,9 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
     for Vendor { source, library } in &info.vendors {
         writeln!(out, "vendor    {source}: {}", library.escape_debug())?;
+    }
+    for note in &info.offload {
+        writeln!(out, "offload   {}", note.escape_debug())?;
     }
     Ok(ExitCode::SUCCESS)
 }

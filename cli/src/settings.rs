@@ -34,6 +34,14 @@ pub struct Settings {
     #[arg(long, env = "BROLGA_OFFLOAD", value_name = "WHEN")]
     offload: Option<OsString>,
 
+    /// Use only the CPU: the same as --offload off
+    #[arg(long)]
+    cpu: bool,
+
+    /// More vendors' libraries to look for GPUs in, separated by colons [default: OCL_ICD_FILENAMES]
+    #[arg(long, env = "BROLGA_VENDOR_LIBRARIES", value_name = "LIST")]
+    vendor_libraries: Option<OsString>,
+
     /// Print the reason for every OpenCL error code
     #[arg(long, env = "BROLGA_LOG", value_parser = clap::builder::BoolishValueParser::new())]
     log: bool,
@@ -56,7 +64,9 @@ impl Settings {
             ("BROLGA_THREADS", self.threads.map(|count| count.to_string().into())),
             ("BROLGA_CACHE", self.cache.clone()),
             ("BROLGA_AS_GPU", self.as_gpu.clone()),
-            ("BROLGA_OFFLOAD", self.offload.clone()),
+            ("BROLGA_OFFLOAD", self.cpu.then(|| "off".into()).or(self.offload.clone())),
+            // The program's loader is not to see OCL_ICD_FILENAMES, but the driver is.
+            ("BROLGA_VENDOR_LIBRARIES", self.vendor_libraries.clone().or(std::env::var_os("OCL_ICD_FILENAMES"))),
             ("BROLGA_LOG", switch(self.log)),
             ("BROLGA_DUMP", self.dump.clone()),
             ("BROLGA_PERF", switch(self.perf)),

@@ -6,9 +6,6 @@ use once_cell::sync::Lazy;
 
 use crate::boundary;
 
-/// In two slots, this tells a loader that objects have the header of `cl_khr_icd` 2.0.
-const ICD2_TAG: usize = 0x4F50_454E_434C_3331;
-
 macro_rules! nest {
     () => { () };
     ($first:ident $($rest:ident)*) => { ($first, nest!($($rest)*)) };
@@ -53,8 +50,8 @@ pub static TABLE: Lazy<Dispatch> = Lazy::new(|| {
     let mut table = FUNCTIONS;
     // SAFETY: each slot is a word, and no loader calls either of these.
     unsafe {
-        (&raw mut table.clGetPlatformIDs).cast::<usize>().write(ICD2_TAG);
-        (&raw mut table.clUnloadCompiler).cast::<usize>().write(ICD2_TAG);
+        (&raw mut table.clGetPlatformIDs).cast::<usize>().write(features::ICD2_TAG);
+        (&raw mut table.clUnloadCompiler).cast::<usize>().write(features::ICD2_TAG);
     }
     table
 });
@@ -69,7 +66,8 @@ pub fn extension_function(name: &str) -> *mut c_void {
             ("cl_khr_create_command_queue", shim::clCreateCommandQueueWithProperties as _)
         }
         "clCreateProgramWithILKHR" => ("cl_khr_il_program", shim::clCreateProgramWithIL as _),
-        "clGetKernelSubGroupInfoKHR" => ("cl_khr_subgroups", shim::clGetKernelSubGroupInfo as _),
+        // Only a vendor's device may list its extension.
+        "clGetKernelSubGroupInfoKHR" => ("__opencl_c_subgroups", shim::clGetKernelSubGroupInfo as _),
         "clGetKernelSuggestedLocalWorkSizeKHR" => {
             ("cl_khr_suggested_local_work_size", shim::clGetKernelSuggestedLocalWorkSize as _)
         }

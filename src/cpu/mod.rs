@@ -17,7 +17,7 @@ impl Action {
     /// The number of pieces that threads can run independently.
     fn tasks(&self) -> u64 {
         match self {
-            Self::None | Self::Call(_) => 1,
+            Self::None | Self::Fetch { .. } | Self::Call { .. } | Self::Offloaded(_) => 1,
             Self::Copy { extent, .. } | Self::Fill { extent, .. } => transfer::tasks(extent),
             Self::Launch { job, .. } => job.tasks(),
         }
@@ -26,8 +26,8 @@ impl Action {
     /// Roughly the cycles of all tasks together, if that can be known.
     fn cost(&self) -> Option<f32> {
         match self {
-            Self::None => Some(0.0),
-            Self::Call(_) => None,
+            Self::None | Self::Fetch { .. } => Some(0.0),
+            Self::Call { .. } | Self::Offloaded(_) => None,
             Self::Copy { extent, .. } | Self::Fill { extent, .. } => Some(transfer::cost(extent)),
             Self::Launch { job, .. } => job.cost(),
         }
@@ -35,13 +35,14 @@ impl Action {
 
     fn run(&self, tasks: Range<u64>) -> Result<()> {
         match self {
-            Self::None => {}
+            Self::None | Self::Fetch { .. } => {}
+            Self::Offloaded(_) => return Err(error!(CL_INVALID_DEVICE, "the launch was made for another device")),
             Self::Copy { from, to, extent } => transfer::copy(from, to, extent, tasks),
-            Self::Fill { pattern, to, extent } => transfer::fill(pattern, to, extent, tasks),
+            Self::Fill { pattern, to, extent, .. } => transfer::fill(pattern, to, extent, tasks),
             // SAFETY: the action holds the memory objects behind the arguments, and the application vouches for its
             // shared virtual memory.
             Self::Launch { job, .. } => unsafe { job.run(tasks) }?,
-            Self::Call(function) => {
+            Self::Call { function, .. } => {
                 let function = function.lock().take();
                 function.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "a native kernel was started twice"))?();
             }

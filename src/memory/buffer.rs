@@ -6,7 +6,7 @@ use cl_api::*;
 
 use super::{Creation, Map, Memory, Shape, Storage, flags};
 use crate::command::{Extent, Place};
-use crate::{Command, Context, HostAddress, Result, host, limits};
+use crate::{Command, Context, HostAddress, Result, limits};
 
 /// Where a box lies in linear memory. A pitch of 0 stands for the tightest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,7 +55,7 @@ impl Rect {
 impl Memory {
     pub fn buffer(creation: Creation<'_>, size: usize) -> Result<Arc<Self>> {
         flags::check(creation.flags)?;
-        let most = host::max_allocation();
+        let most = creation.context.max_allocation();
         ensure!((1..=most).contains(&size), CL_INVALID_BUFFER_SIZE, "a buffer has 1 to {most} bytes, not {size}");
         flags::check_host_pointer(creation.flags, creation.host)?;
         let (contents, storage) = (creation.contents(), creation.storage(size)?);
@@ -64,7 +64,7 @@ impl Memory {
         {
             ensure!(size <= shared.end - host.0, CL_INVALID_BUFFER_SIZE, "the shared allocation is too small");
         }
-        let buffer = creation.finish(size, Shape::Buffer, storage);
+        let buffer = creation.finish(size, Shape::Buffer, storage)?;
         if let Some(contents) = contents {
             buffer.initialise(Place::in_host(contents, [0; 2]), [0; 2], [size, 1, 1])?;
         }
@@ -84,14 +84,19 @@ impl Memory {
             "{offset} is no multiple of {alignment}"
         );
         let creation = Creation { context: &self.context, flags, properties: Vec::new(), host: None };
-        Ok(creation.finish(size, Shape::Buffer, Storage::Parent(self.clone(), offset)))
+        creation.finish(size, Shape::Buffer, Storage::Parent(self.clone(), offset))
     }
 
-    pub fn map_buffer(&self, context: &Context, access: cl_map_flags, offset: usize, size: usize) -> Result<Map<'_>> {
-        self.check_buffer(context)?;
+    pub fn map_buffer(
+        self: &Arc<Self>,
+        context: &Context,
+        access: cl_map_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<Map> {
+        let place = self.range(context, offset, size)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the region to map is empty");
-        self.check_range(offset, size)?;
-        self.map(CL_COMMAND_MAP_BUFFER, access, offset)
+        self.map(CL_COMMAND_MAP_BUFFER, access, (place, [size, 1, 1]))
     }
 
     pub(crate) fn check_buffer(&self, context: &Context) -> Result<()> {
@@ -118,21 +123,23 @@ impl Memory {
         Ok(Place::in_memory(self, span.start, span.pitches))
     }
 
-    /// The object that owns the storage.
-    fn root(&self) -> &Memory {
-        self.parent().map_or(self, |(parent, _)| parent.root())
+    /// The object that owns the storage, and this one's offset in it.
+    fn root(&self) -> (&Memory, usize) {
+        let Some((parent, offset)) = self.parent() else { return (self, 0) };
+        let (root, base) = parent.root();
+        (root, base + offset)
     }
 }
 
 /// Fails if two boxes of one extent, in the same storage, share a byte.
 pub(super) fn check_disjoint(first: &Place, second: &Place, extent: Extent) -> Result<()> {
     let (Some(one), Some(other)) = (&first.memory, &second.memory) else { return Ok(()) };
-    if !std::ptr::eq(one.root(), other.root()) {
+    if !std::ptr::eq(one.root().0, other.root().0) {
         return Ok(());
     }
     let [width, rows, slices] = extent;
     let starts = |memory: &Memory, place: &Place| {
-        let (start, [row_pitch, slice_pitch]) = (memory.address() + place.offset, place.pitches);
+        let (start, [row_pitch, slice_pitch]) = (memory.root().1 + place.offset, place.pitches);
         (0..slices).flat_map(move |z| (0..rows).map(move |y| start + z * slice_pitch + y * row_pitch)).peekable()
     };
     // Rows ascend, so the two lists can be merged.

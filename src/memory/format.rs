@@ -15,6 +15,18 @@ pub struct Format {
     pub data_type: cl_channel_type,
 }
 
+impl From<cl_image_format> for Format {
+    fn from(format: cl_image_format) -> Self {
+        Self { order: format.image_channel_order, data_type: format.image_channel_data_type }
+    }
+}
+
+impl From<Format> for cl_image_format {
+    fn from(format: Format) -> Self {
+        Self { image_channel_order: format.order, image_channel_data_type: format.data_type }
+    }
+}
+
 const BYTES: &[cl_channel_type] = &[CL_UNORM_INT8, CL_SNORM_INT8, CL_UNSIGNED_INT8, CL_SIGNED_INT8];
 const FRACTIONS: &[cl_channel_type] =
     &[CL_UNORM_INT8, CL_UNORM_INT16, CL_SNORM_INT8, CL_SNORM_INT16, CL_HALF_FLOAT, CL_FLOAT];
@@ -53,7 +65,7 @@ const SUPPORTED: &[(cl_channel_order, &[usize], &[cl_channel_type])] = &[
 
 impl Format {
     /// The formats that images of this type can have with these flags.
-    pub fn supported(flags: cl_mem_flags, kind: cl_mem_object_type) -> Result<Vec<Self>> {
+    pub(crate) fn supported(flags: cl_mem_flags, kind: cl_mem_object_type) -> Result<Vec<Self>> {
         flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         let is_image = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind);
         ensure!(is_image, CL_INVALID_VALUE, "{kind:#x} is not an image type");

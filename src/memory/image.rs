@@ -7,7 +7,7 @@ use clc_ir::abi::ImageDescriptor;
 
 use super::{Creation, Format, Memory, Shape, Storage, flags};
 use crate::command::Place;
-use crate::{Result, host, limits};
+use crate::{Result, limits};
 
 /// The layout of an image. Sizes are 1 in dimensions that it lacks.
 #[derive(Clone, Debug)]
@@ -93,8 +93,20 @@ impl Image {
         self.is_array() || self.kind == CL_MEM_OBJECT_IMAGE3D
     }
 
+    /// The region that covers it all.
+    pub(super) fn region(&self) -> [usize; 3] {
+        match self.kind {
+            CL_MEM_OBJECT_IMAGE1D_ARRAY => [self.width, self.layers, 1],
+            _ => [self.width, self.height, self.depth * self.layers],
+        }
+    }
+
+    /// The steps along the second and third axes of a region.
     pub(super) fn pitches(&self) -> [usize; 2] {
-        [self.row_pitch, self.slice_pitch]
+        match self.kind {
+            CL_MEM_OBJECT_IMAGE1D_ARRAY => [self.slice_pitch, self.size()],
+            _ => [self.row_pitch, self.slice_pitch],
+        }
     }
 
     pub(crate) fn descriptor(&self, address: usize) -> ImageDescriptor {
@@ -145,7 +157,7 @@ impl Memory {
             flags::check_host_pointer(creation.flags, creation.host)?;
             let image = tight.within(parent, request.pitches)?;
             creation.flags = flags;
-            return Ok(creation.finish(image.size(), Shape::Image(image.into()), Storage::Parent(parent.clone(), 0)));
+            return creation.finish(image.size(), Shape::Image(image.into()), Storage::Parent(parent.clone(), 0));
         }
 
         flags::check_host_pointer(creation.flags, creation.host)?;
@@ -153,14 +165,14 @@ impl Memory {
         ensure!(has_storage, CL_INVALID_IMAGE_DESCRIPTOR, "a 1D buffer image needs a buffer");
         let has_pitches = request.pitches != [0; 2];
         ensure!(creation.host.is_some() || !has_pitches, CL_INVALID_IMAGE_DESCRIPTOR, "pitches need a host pointer");
-        let (size, most) = (tight.size(), host::max_allocation());
+        let (size, most) = (tight.size(), creation.context.max_allocation());
         ensure!(size <= most, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the image needs {size} bytes; the limit is {most}");
         let in_host = tight.with_pitches(request.pitches)?;
         let image = if creation.flags & CL_MEM_USE_HOST_PTR != 0 { &in_host } else { &tight };
         let (contents, storage) = (creation.contents(), creation.storage(size)?);
-        let memory = creation.finish(image.size(), Shape::Image(image.clone().into()), storage);
+        let memory = creation.finish(image.size(), Shape::Image(image.clone().into()), storage)?;
         if let Some(contents) = contents {
-            let extent = [tight.row_pitch, tight.height, tight.depth * tight.layers];
+            let extent = [tight.row_pitch, tight.region()[1], tight.region()[2]];
             memory.initialise(Place::in_host(contents, in_host.pitches()), tight.pitches(), extent)?;
         }
         Ok(memory)

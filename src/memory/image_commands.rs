@@ -6,7 +6,7 @@ use cl_api::*;
 
 use super::buffer::check_disjoint;
 use super::{Image, Map, Memory, Rect, flags};
-use crate::command::{Extent, Place};
+use crate::command::{Action, Extent, Place};
 use crate::{Command, Context, HostAddress, Result};
 
 /// A part of an image, in pixels. The layer of an array is the coordinate after its last spatial one.
@@ -18,14 +18,11 @@ pub struct ImageBox<'a> {
 }
 
 impl<'a> ImageBox<'a> {
-    fn locate(&self, context: &Context) -> Result<(&'a Image, Place, Extent)> {
+    pub(super) fn locate(&self, context: &Context) -> Result<(&'a Image, Place, Extent)> {
         let Self { memory, origin, region } = *self;
         let image = memory.as_image()?;
         context.owns(&memory.context, "the image")?;
-        let (sizes, pitches) = match image.kind {
-            CL_MEM_OBJECT_IMAGE1D_ARRAY => ([image.width, image.layers, 1], [image.slice_pitch, memory.size]),
-            _ => ([image.width, image.height, image.depth * image.layers], image.pitches()),
-        };
+        let (sizes, pitches) = (image.region(), image.pitches());
         let fits = (0..3).all(|axis| region[axis] > 0 && origin[axis].saturating_add(region[axis]) <= sizes[axis]);
         ensure!(fits, CL_INVALID_VALUE, "the region {region:?} at {origin:?} is not within an image of {sizes:?}");
         let offset = origin[0] * image.pixel_size + origin[1] * pitches[0] + origin[2] * pitches[1];
@@ -63,9 +60,9 @@ impl<'a> ImageBox<'a> {
         Ok((place, Place { pitches: [extent[0], extent[0] * extent[1]], ..packed }, extent))
     }
 
-    pub fn map(&self, context: &Context, access: cl_map_flags) -> Result<Map<'a>> {
-        let (_, place, _) = self.locate(context)?;
-        self.memory.map(CL_COMMAND_MAP_IMAGE, access, place.offset)
+    pub fn map(&self, context: &Context, access: cl_map_flags) -> Result<Map> {
+        let (_, place, extent) = self.locate(context)?;
+        self.memory.map(CL_COMMAND_MAP_IMAGE, access, (place, extent))
     }
 }
 
@@ -104,6 +101,7 @@ impl Command {
         let (image, place, extent) = to.locate(context)?;
         let words = image.format.colour_words();
         ensure!(colour.len() == words, CL_INVALID_VALUE, "the fill colour needs {words} components");
-        Self::fill(CL_COMMAND_FILL_IMAGE, &image.format.pack(colour), place, extent)
+        let (pattern, colour) = (image.format.pack(colour), std::array::from_fn(|index| colour[index % words]));
+        Ok(Self { kind: CL_COMMAND_FILL_IMAGE, action: Action::Fill { pattern, colour, to: place, extent } })
     }
 }

@@ -1,4 +1,4 @@
-//! Memory objects: buffers, images and pipes. They live in host memory, so mapping one copies nothing.
+//! Memory objects: buffers, images and pipes. For the CPU they are host memory, so mapping copies nothing.
 
 mod allocation;
 mod buffer;
@@ -6,6 +6,7 @@ mod flags;
 mod format;
 mod image;
 mod image_commands;
+mod residency;
 mod svm;
 
 use std::sync::Arc;
@@ -17,11 +18,13 @@ use clc_ir::abi::PipeHeader;
 pub use format::Format;
 pub use image::{Image, ImageRequest};
 pub use image_commands::ImageBox;
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
+use residency::Residency;
 pub use svm::SharedMemory;
 
 use crate::callbacks::Destructors;
-use crate::command::{Extent, Place};
+use crate::command::{Action, Extent, Place};
 use crate::{Command, Context, Event, Header, HostAddress, Queue, Request, Result, cpu, host, limits};
 
 /// Initial contents of this size are worth copying on every core.
@@ -38,6 +41,8 @@ pub struct Memory {
     pub properties: Vec<cl_mem_properties>,
     /// Where each mapping that is still open starts.
     maps: Mutex<Vec<usize>>,
+    /// Only in a context that has a vendor's device.
+    residency: Option<Box<Residency>>,
     // Dropped in this order, so that callbacks come before those of the parent and the context.
     destructors: Destructors,
     storage: Storage,
@@ -51,7 +56,8 @@ pub enum Shape {
 }
 
 enum Storage {
-    Own(Allocation),
+    /// Of this size. Beside a vendor's device, it is allocated only when the host needs it.
+    Own(OnceCell<Allocation>, usize),
     Host(HostAddress),
     /// At an offset in another object.
     Parent(Arc<Memory>, usize),
@@ -66,9 +72,10 @@ pub struct Creation<'a> {
 }
 
 /// A map command, and where its region appears.
-pub struct Map<'a> {
-    memory: &'a Memory,
+pub struct Map {
     kind: cl_command_type,
+    access: cl_map_flags,
+    region: (Place, Extent),
     pub address: usize,
 }
 
@@ -77,7 +84,10 @@ impl Creation<'_> {
     fn storage(&self, size: usize) -> Result<Storage> {
         match self.host {
             Some(host) if self.flags & CL_MEM_USE_HOST_PTR != 0 => Ok(Storage::Host(host)),
-            _ => Allocation::new(size).map(Allocation::marked_unwritten).map(Storage::Own),
+            _ if self.context.sessions.is_empty() => {
+                Ok(Storage::Own(Allocation::new(size)?.marked_unwritten().into(), size))
+            }
+            _ => Ok(Storage::Own(OnceCell::new(), size)),
         }
     }
 
@@ -85,23 +95,32 @@ impl Creation<'_> {
         self.host.filter(|_| self.flags & CL_MEM_COPY_HOST_PTR != 0)
     }
 
-    fn finish(self, size: usize, shape: Shape, storage: Storage) -> Arc<Memory> {
-        Arc::new(Memory {
+    fn finish(self, size: usize, shape: Shape, storage: Storage) -> Result<Arc<Memory>> {
+        let mut memory = Memory {
             header: Header::default(),
             flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
             size,
             shape,
             properties: self.properties,
             maps: Mutex::default(),
+            residency: None,
             destructors: Destructors::default(),
             storage,
             context: self.context.clone(),
-        })
+        };
+        if self.context.sessions.is_empty() {
+            return Ok(Arc::new(memory));
+        }
+        memory.residency = Some(Residency::new(&memory)?.into());
+        let memory = Arc::new(memory);
+        self.context.known.add_memory(&memory);
+        Ok(memory)
     }
 }
 
 impl Memory {
     pub fn pipe(mut creation: Creation<'_>, packet_size: u32, capacity: u32) -> Result<Arc<Self>> {
+        ensure!(creation.context.sessions.is_empty(), CL_INVALID_OPERATION, "a vendor's device has no pipes");
         let usual = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
         ensure!(creation.flags & !usual == 0, CL_INVALID_VALUE, "a pipe cannot have the flags {:#x}", creation.flags);
         if creation.flags == 0 {
@@ -111,7 +130,7 @@ impl Memory {
         let fits = size > 0 && packet_size <= limits::PIPE_PACKET && size <= host::max_allocation();
         ensure!(fits, CL_INVALID_PIPE_SIZE, "a pipe cannot hold {capacity} packets of {packet_size} bytes");
         let storage = creation.storage(PIPE_HEADER + size)?;
-        let pipe = creation.finish(size, Shape::Pipe { packet_size, capacity }, storage);
+        let pipe = creation.finish(size, Shape::Pipe { packet_size, capacity }, storage)?;
         let header = PipeHeader { capacity, packet_size, ..PipeHeader::default() };
         let from = Place::in_host(HostAddress((&raw const header).expose_provenance()), [0; 2]);
         pipe.initialise(from, [0; 2], [PIPE_HEADER, 1, 1])?;
@@ -119,22 +138,33 @@ impl Memory {
     }
 
     fn initialise(self: &Arc<Self>, from: Place, pitches: [usize; 2], extent: Extent) -> Result<()> {
-        let to = Place::in_memory(self, 0, pitches);
-        if self.size < PARALLEL_INITIALISATION {
+        let (context, to) = (&self.context, Place::in_memory(self, 0, pitches));
+        if self.residency.is_none() && self.size < PARALLEL_INITIALISATION {
             cpu::copy_now(&from, &to, &extent);
             return Ok(());
         }
-        let queue = Queue::new(&self.context, &self.context.devices[0], 0, Vec::new())?;
         let write = Command::copy(CL_COMMAND_WRITE_BUFFER, from, to, extent);
-        queue.enqueue(write, Request { blocking: true, ..Request::default() }).map(drop)
+        let Some(cpu) = context.devices.iter().find(|device| device.vendor.is_none()) else {
+            let index = (0..context.sessions.len()).find(|&index| self.twin(index).is_ok()).unwrap_or(0);
+            context.sessions[index].transfers.enqueue(&write.action, &[], true, false)?;
+            return write.action.claim(Some(index));
+        };
+        Queue::new(context, cpu, 0, Vec::new())?
+            .enqueue(write, Request { blocking: true, ..Request::default() })
+            .map(drop)
+    }
+
+    /// Makes sure that the host has room for the object, and gives its address.
+    pub(crate) fn reserve(&self) -> Result<usize> {
+        Ok(match &self.storage {
+            Storage::Own(allocation, size) => allocation.get_or_try_init(|| Allocation::new(*size))?.address,
+            Storage::Host(host) => host.0,
+            Storage::Parent(parent, offset) => parent.reserve()? + offset,
+        })
     }
 
     pub(crate) fn address(&self) -> usize {
-        match &self.storage {
-            Storage::Own(allocation) => allocation.address,
-            Storage::Host(host) => host.0,
-            Storage::Parent(parent, offset) => parent.address() + offset,
-        }
+        self.reserve().expect("memory is reserved before a command uses it")
     }
 
     /// The object whose storage this one shares, and the offset in it.
@@ -166,10 +196,10 @@ impl Memory {
         self.destructors.add(Box::new(callback));
     }
 
-    fn map(&self, kind: cl_command_type, access: cl_map_flags, offset: usize) -> Result<Map<'_>> {
+    fn map(&self, kind: cl_command_type, access: cl_map_flags, region: (Place, Extent)) -> Result<Map> {
         flags::check_map(access)?;
         flags::check_host_access(self.flags, access)?;
-        Ok(Map { memory: self, kind, address: self.address() + offset })
+        Ok(Map { kind, access, address: self.reserve()? + region.0.offset, region })
     }
 
     pub fn unmap(&self, queue: &Arc<Queue>, address: usize, request: Request<'_>) -> Result<Option<Arc<Event>>> {
@@ -183,10 +213,15 @@ impl Memory {
     }
 }
 
-impl Map<'_> {
+impl Map {
     pub fn enqueue(&self, queue: &Arc<Queue>, request: Request<'_>) -> Result<Option<Arc<Event>>> {
-        let event = queue.enqueue(Command::ordering(self.kind), request)?;
-        self.memory.maps.lock().push(self.address);
+        let (reads, writes) = (self.access != CL_MAP_WRITE_INVALIDATE_REGION, self.access != CL_MAP_READ);
+        let action = match queue.context.sessions[..] {
+            [] => Action::None,
+            _ => Action::Fetch { boxes: vec![self.region.clone()], reads, writes, to_host: true },
+        };
+        let event = queue.enqueue(Command { kind: self.kind, action }, request)?;
+        self.region.0.memory.iter().for_each(|memory| memory.maps.lock().push(self.address));
         Ok(event)
     }
 }
@@ -196,7 +231,13 @@ impl Command {
         ensure!(!objects.is_empty(), CL_INVALID_VALUE, "there is no memory object to migrate");
         objects.iter().try_for_each(|memory| context.owns(&memory.context, "a memory object"))?;
         flags::check_migration(flags)?;
-        Ok(Self::ordering(CL_COMMAND_MIGRATE_MEM_OBJECTS))
+        let boxes = objects.iter().map(|memory| (Place::in_memory(memory, 0, [0; 2]), [memory.size, 1, 1])).collect();
+        let (writes, to_host) =
+            (flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0);
+        Ok(Self {
+            kind: CL_COMMAND_MIGRATE_MEM_OBJECTS,
+            action: Action::Fetch { boxes, reads: !writes, writes, to_host },
+        })
     }
 
     /// Calls `function` with the addresses of `buffers`.
@@ -206,7 +247,7 @@ impl Command {
         function: impl FnOnce(&[usize]) + Send + 'static,
     ) -> Result<Self> {
         buffers.iter().try_for_each(|buffer| buffer.check_buffer(context))?;
-        let call = move || function(&buffers.iter().map(|buffer| buffer.address()).collect::<Vec<_>>());
-        Ok(Self::call(CL_COMMAND_NATIVE_KERNEL, call))
+        let addresses = buffers.iter().map(|buffer| buffer.reserve()).collect::<Result<Vec<_>>>()?;
+        Ok(Self::call(CL_COMMAND_NATIVE_KERNEL, buffers, move || function(&addresses)))
     }
 }

@@ -100,6 +100,6 @@ impl Command {
     }
 
     pub fn free_shared_by(function: impl FnOnce() + Send + 'static) -> Self {
-        Self::call(CL_COMMAND_SVM_FREE, function)
+        Self::call(CL_COMMAND_SVM_FREE, Vec::new(), function)
     }
 }

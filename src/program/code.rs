@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::Spirv;
 use crate::process::PerProcess;
-use crate::{Result, features};
+use crate::vendor::VendorProgram;
+use crate::{Context, Device, Result, features};
 
 const CACHED_PROGRAMS: usize = 64;
 /// The most source, headers and binaries that the cached programs may have come from.
@@ -28,6 +29,7 @@ pub struct Code {
 enum Form {
     Linkable(Module),
     Executable(Arc<Compiled>),
+    Vendor(VendorProgram),
 }
 
 /// A build's log, and its code unless it failed.
@@ -60,26 +62,42 @@ impl Code {
         Ok(Self { kind, form, options, binary: OnceLock::new() })
     }
 
-    pub fn module(&self) -> &Module {
+    pub(super) fn from_twin(twin: VendorProgram, kind: cl_program_binary_type, binary: Option<&[u8]>) -> Arc<Self> {
+        let binary = binary.map_or_else(OnceLock::new, |bytes| bytes.to_vec().into());
+        Arc::new(Self { kind, form: Form::Vendor(twin), options: String::new(), binary })
+    }
+
+    fn module(&self) -> Option<&Module> {
         match &self.form {
-            Form::Linkable(module) => module,
-            Form::Executable(compiled) => compiled.module(),
+            Form::Linkable(module) => Some(module),
+            Form::Executable(compiled) => Some(compiled.module()),
+            Form::Vendor(_) => None,
         }
     }
 
     pub(super) fn executable(&self) -> Option<&Arc<Compiled>> {
-        match &self.form {
-            Form::Linkable(_) => None,
-            Form::Executable(compiled) => Some(compiled),
-        }
+        if let Form::Executable(compiled) = &self.form { Some(compiled) } else { None }
     }
 
+    pub(super) fn twin(&self) -> Option<&VendorProgram> {
+        if let Form::Vendor(twin) = &self.form { Some(twin) } else { None }
+    }
+
+    /// Empty if a vendor has none to give.
     pub fn binary(&self) -> &[u8] {
-        self.binary.get_or_init(|| clc_jit::binary::encode(self.module(), self.kind, &self.options))
+        self.binary.get_or_init(|| match self.module() {
+            Some(module) => clc_jit::binary::encode(module, self.kind, &self.options),
+            None => self.twin().and_then(|twin| twin.binary().ok()).unwrap_or_default(),
+        })
     }
 
-    pub fn from_binary(bytes: &[u8]) -> Result<Arc<Self>> {
+    pub fn from_binary(context: &Context, device: &Device, bytes: &[u8]) -> Result<Arc<Self>> {
         ensure!(!bytes.is_empty(), CL_INVALID_VALUE, "the binary is empty");
+        if let Some(session) = context.session(device) {
+            let twin = VendorProgram::from_binary(session, bytes)?;
+            let kind = twin.kind()?;
+            return Ok(Self::from_twin(twin, kind, Some(bytes)));
+        }
         let key = key([b"binary", bytes]);
         if let Some(code) = find(key).and_then(|outcome| outcome.code) {
             return Ok(code);
@@ -149,7 +167,7 @@ fn compile_once(
 
 pub(super) fn link(inputs: &[Arc<Code>], (options, options_text): (&LinkOptions, &str)) -> Outcome {
     let kind = if options.create_library { CL_PROGRAM_BINARY_TYPE_LIBRARY } else { CL_PROGRAM_BINARY_TYPE_EXECUTABLE };
-    let modules: Vec<_> = inputs.iter().map(|input| input.module()).collect();
+    let modules: Vec<_> = inputs.iter().filter_map(|input| input.module()).collect();
     match clc_jit::on_large_stack(|| clc_frontend::link(&modules, options)) {
         Ok(Ok(module)) => Outcome::new(module, kind, options_text, String::new()),
         Ok(Err(log)) => Outcome { code: None, log },

@@ -1,6 +1,7 @@
 //! Programs, and the state of their build on each device.
 
 mod code;
+mod offload;
 mod spirv;
 
 use std::sync::Arc;
@@ -12,7 +13,9 @@ use code::Outcome;
 use parking_lot::Mutex;
 pub use spirv::Spirv;
 
-use crate::{Context, Device, Header, Result, features};
+use crate::kernel::Compiled;
+use crate::vendor::VendorProgram;
+use crate::{Context, Device, Header, Result, VendorKernel, features};
 
 const BUILT_IN_SOURCE: &[u8] = include_bytes!("built_in.cl");
 
@@ -72,9 +75,37 @@ impl Build {
         Ok(())
     }
 
+    fn checked(self, failure: cl_int) -> (Self, Result<()>) {
+        let result = self.check(failure);
+        (self, result)
+    }
+
     /// The bytes of its variables in global memory.
     pub fn variable_bytes(&self) -> u64 {
         self.loaded.as_ref().map_or(0, clc_jit::Program::variable_bytes)
+            + self.twin().map_or(0, VendorProgram::variable_bytes)
+    }
+
+    /// The vendor's executable.
+    fn twin(&self) -> Option<&VendorProgram> {
+        self.code
+            .as_ref()
+            .filter(|code| self.status == CL_BUILD_SUCCESS && code.kind == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)?
+            .twin()
+    }
+
+    fn is_executable(&self) -> bool {
+        self.loaded.is_some() || self.twin().is_some()
+    }
+
+    fn kernel(&self, name: &str) -> Result<Compiled> {
+        if let Some(twin) = self.twin() {
+            return VendorKernel::new(twin, name).map(Compiled::Vendor);
+        }
+        let Some(loaded) = &self.loaded else { return Ok(Compiled::Unbuilt) };
+        let index = loaded.module().kernels.iter().position(|kernel| kernel.name == name);
+        let index = index.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel {name:?}"))?;
+        Ok(Compiled::Cpu(loaded.kernel(index)))
     }
 }
 
@@ -103,6 +134,8 @@ impl Program {
     /// `names` are separated by semicolons.
     pub fn from_built_in(context: &Arc<Context>, devices: &[Arc<Device>], names: &str) -> Result<Arc<Self>> {
         Self::check_devices(context, devices)?;
+        let is_cpu = devices.iter().all(|device| device.vendor.is_none());
+        ensure!(is_cpu, CL_INVALID_VALUE, "a vendor's device has no built-in kernels");
         let mut text = String::new();
         for name in names.split(';').map(str::trim) {
             let is_known = features::BUILT_IN_KERNELS.contains(&name);
@@ -142,25 +175,34 @@ impl Program {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let state = self.state.lock();
         let loaded = state.builds.iter().find_map(|build| build.loaded.as_ref());
+        if let (None, Some(twin)) = (loaded, state.builds.iter().find_map(Build::twin)) {
+            return twin.kernel_names();
+        }
         let loaded = loaded.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built"))?;
         Ok(loaded.module().kernels.iter().map(|kernel| kernel.name.clone()).collect())
     }
 
-    /// The kernel of this name on each device that has an executable.
-    pub(crate) fn find_kernel(self: &Arc<Self>, name: &str) -> Result<(Attachment, Vec<Option<clc_jit::Kernel>>)> {
+    /// The kernel of this name on each device.
+    pub(crate) fn find_kernel(self: &Arc<Self>, name: &str) -> Result<(Attachment, Vec<Compiled>)> {
         let mut state = self.state.lock();
-        let is_built = state.builds.iter().any(|build| build.loaded.is_some());
-        ensure!(is_built, CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built");
-        let find = |loaded: &clc_jit::Program| {
-            loaded.module().kernels.iter().position(|kernel| kernel.name == name).map(|index| loaded.kernel(index))
-        };
-        let kernels: Vec<_> = state.builds.iter().map(|build| build.loaded.as_ref().and_then(find)).collect();
-        let mut built = kernels.iter().zip(&state.builds).filter(|(_, build)| build.loaded.is_some());
-        let first = kernels.iter().flatten().next();
-        let first = first.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel {name:?}"))?;
+        ensure!(
+            state.builds.iter().any(Build::is_executable),
+            CL_INVALID_PROGRAM_EXECUTABLE,
+            "the program is not built"
+        );
+        let found: Vec<_> = state.builds.iter().map(|build| build.kernel(name)).collect();
+        let is_anywhere = found.iter().flatten().any(|kernel| !matches!(kernel, Compiled::Unbuilt));
+        let disagreement =
+            || error!(CL_INVALID_KERNEL_DEFINITION, "the devices' builds disagree about the kernel {name:?}");
+        let kernels = found.into_iter().collect::<Result<Vec<_>>>().map_err(|error| match error.code {
+            CL_INVALID_KERNEL_NAME if is_anywhere => disagreement(),
+            _ => error,
+        })?;
         let kinds = |kernel: &clc_jit::Kernel| kernel.info().params.iter().map(|param| param.kind).collect::<Vec<_>>();
-        let agree = built.all(|(kernel, _)| kernel.as_ref().map(kinds) == Some(kinds(first)));
-        ensure!(agree, CL_INVALID_KERNEL_DEFINITION, "the devices' builds disagree about the kernel {name:?}");
+        let signatures: Vec<_> = kernels.iter().filter_map(Compiled::cpu).map(kinds).collect();
+        if signatures.iter().any(|signature| *signature != signatures[0]) {
+            return Err(disagreement());
+        }
         state.kernels += 1;
         Ok((Attachment(self.clone()), kernels))
     }
@@ -169,8 +211,7 @@ impl Program {
     pub fn build(&self, devices: &[Arc<Device>], text: &str) -> Result<()> {
         let can_build = matches!(self.origin, Origin::Source(_) | Origin::Spirv(_) | Origin::Binaries(_));
         ensure!(can_build, CL_INVALID_OPERATION, "the program was not made from source, SPIR-V or a binary");
-        let errors = (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE);
-        self.rebuild(devices, text, errors, |options, index| match &self.origin {
+        self.rebuild(devices, text, None, |options, index| match &self.origin {
             Origin::Binaries(binaries) if binaries[index].executable().is_some() => {
                 Outcome { code: Some(binaries[index].clone()), log: String::new() }
             }
@@ -187,8 +228,7 @@ impl Program {
         let has_source = matches!(self.origin, Origin::Source(_) | Origin::Spirv(_));
         ensure!(has_source, CL_INVALID_OPERATION, "the program was not made from source or SPIR-V");
         let headers: Vec<_> = headers.iter().map(|&(name, header)| (name, header.source())).collect();
-        let errors = (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE);
-        self.rebuild(devices, text, errors, |options, _| match &self.origin {
+        self.rebuild(devices, text, Some(&headers), |options, _| match &self.origin {
             Origin::Spirv(spirv) => code::compile_spirv(spirv, (options, text), Output::Object),
             _ => code::compile(self.source(), &headers, (options, text), Output::Object),
         })
@@ -209,15 +249,19 @@ impl Program {
         }
     }
 
+    /// Makes an executable, or with `headers` an object. `make` does so for the CPU.
     fn rebuild(
         &self,
         devices: &[Arc<Device>],
         text: &str,
-        (bad_options, failure): (cl_int, cl_int),
+        headers: Option<&[(&str, &[u8])]>,
         make: impl Fn(&Options, usize) -> Outcome,
     ) -> Result<()> {
         let devices = if devices.is_empty() { &self.devices } else { devices };
-        let indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        let named = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        // A build for a device is one for its sub-devices too.
+        let is_built = |own: &usize| named.iter().any(|&index| self.devices[*own].is_part_of(&self.devices[index]));
+        let indices: Vec<_> = (0..self.devices.len()).filter(is_built).collect();
         {
             let mut state = self.state.lock();
             ensure!(state.kernels == 0, CL_INVALID_OPERATION, "the program still has kernel objects");
@@ -228,14 +272,25 @@ impl Program {
             }
         }
         let options = Options::parse(text);
-        let mut result = Ok(());
+        let failure = match (headers, &options) {
+            (None, Ok(_)) => CL_BUILD_PROGRAM_FAILURE,
+            (None, Err(_)) => CL_INVALID_BUILD_OPTIONS,
+            (Some(_), Ok(_)) => CL_COMPILE_PROGRAM_FAILURE,
+            (Some(_), Err(_)) => CL_INVALID_COMPILER_OPTIONS,
+        };
+        let mut first_failure = Ok(());
         for index in indices {
-            let build =
-                Build::finished(text, options.as_ref().map_or_else(Outcome::failed, |options| make(options, index)));
-            result = result.and(build.check(if options.is_ok() { failure } else { bad_options }));
+            let (build, result) = match self.context.session(&self.devices[index]) {
+                Some(session) => self.offload(session, index, text, headers),
+                None => {
+                    let outcome = options.as_ref().map_or_else(Outcome::failed, |options| make(options, index));
+                    Build::finished(text, outcome).checked(failure)
+                }
+            };
+            first_failure = first_failure.and(result);
             self.state.lock().builds[index] = build;
         }
-        result
+        first_failure
     }
 
     /// Gives a program even if the link fails, since that holds the log, and then the failure too.
@@ -248,29 +303,29 @@ impl Program {
         let devices = if devices.is_empty() { &context.devices } else { devices };
         Self::check_devices(context, devices)?;
         ensure!(!inputs.is_empty(), CL_INVALID_VALUE, "there is no program to link");
-        let options = LinkOptions::parse(text).map_err(|reason| error!(CL_INVALID_LINKER_OPTIONS, "{reason}"))?;
         let link_for = |device: &Arc<Device>| {
-            let linkable =
-                |input: &Arc<Program>| input.build_for(device).ok()?.code.filter(|code| code.executable().is_none());
-            let parts: Vec<_> = inputs.iter().filter_map(linkable).collect();
-            match parts.len() {
-                0 => Ok(Build::none(None)),
-                count if count == inputs.len() => Ok(Build::finished(text, code::link(&parts, (&options, text)))),
-                _ => Err(error!(CL_INVALID_OPERATION, "only some of the programs are objects or libraries")),
+            let code = inputs.iter().filter_map(|input| input.build_for(device).ok()?.code);
+            let parts: Vec<_> = code.filter(|code| code.kind != CL_PROGRAM_BINARY_TYPE_EXECUTABLE).collect();
+            if parts.is_empty() {
+                return Ok((Build::none(None), Ok(())));
             }
+            ensure!(
+                parts.len() == inputs.len(),
+                CL_INVALID_OPERATION,
+                "only some of the programs are objects or libraries"
+            );
+            if let Some(session) = context.session(device) {
+                return Ok(offload::link(session, text, &parts));
+            }
+            let options = LinkOptions::parse(text).map_err(|reason| error!(CL_INVALID_LINKER_OPTIONS, "{reason}"))?;
+            Ok(Build::finished(text, code::link(&parts, (&options, text))).checked(CL_LINK_PROGRAM_FAILURE))
         };
-        let builds = devices.iter().map(link_for).collect::<Result<Vec<_>>>()?;
+        inputs.iter().try_for_each(|input| context.owns(&input.context, "a program"))?;
+        let (builds, results): (Vec<_>, Vec<_>) = devices.iter().map(link_for).collect::<Result<_>>()?;
         let linked_any = builds.iter().any(|build| build.status != CL_BUILD_NONE);
         ensure!(linked_any, CL_INVALID_OPERATION, "none of the programs is an object or a library");
-        let result = builds.iter().try_for_each(|build| build.check(CL_LINK_PROGRAM_FAILURE));
+        let result = results.into_iter().collect();
         Ok((Self::new(context, devices, Origin::Link, builds), result))
-    }
-}
-
-impl Clone for Attachment {
-    fn clone(&self) -> Self {
-        self.0.state.lock().kernels += 1;
-        Self(self.0.clone())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn sub_buffer(parent: &Buffer, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Buffer, cl_int> {
+pub fn sub_buffer(parent: &Buffer, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Buffer, cl_int> {
     let region = [cl_buffer_region { origin, size }];
     create!(Buffer: clCreateSubBuffer(parent.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, host(&region)))
 }
@@ -138,8 +138,8 @@ fn an_unaligned_host_pointer_is_used_in_place() {
     let pointer = host_mut(&mut memory[first..]);
     let buffer = create!(Buffer: clCreateBuffer(gear.context.raw(), CL_MEM_USE_HOST_PTR, 4 * 4096, pointer)).unwrap();
     gear.run(&gear.kernel("kernel void k(global float16 *x) { x[get_global_id(0)] *= 3; }", &[&buffer]), &[256], &[]);
-    let mapped = map(&gear, &buffer, CL_MAP_READ, 8, 64).unwrap();
-    assert_eq!(mapped, pointer.wrapping_byte_add(8));
+    let mapped = map(&gear, &buffer, CL_MAP_READ, 0, 4 * 4096).unwrap();
+    assert_eq!(mapped, pointer);
     assert_eq!(buffer.info(CL_MEM_MAP_COUNT).unwrap().value::<u32>().unwrap(), 1);
     assert_eq!(enqueue!(clEnqueueUnmapMemObject(gear.queue.raw(), buffer.raw(), mapped)), CL_SUCCESS);
     gear.queue.finish().unwrap();

@@ -220,9 +220,18 @@ fn a_kernel_samples_one_image_into_another() {
         create!(clCreateSampler(gear.context.raw(), CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_LINEAR)).unwrap();
     kernel.set_value(2, sampler).unwrap();
     ok!(clReleaseSampler(sampler));
+    gear.run(&kernel, &[2, 2], &[]);
+    assert_eq!(read(&gear, &to, [0; 3], [2, 2, 1]), Ok(vec![3f32, 4.0, 5.0, 6.0]));
+}
+
+#[test]
+fn image_and_sampler_arguments_are_checked() {
+    let gear = Gear::new();
+    let [from, to] =
+        [CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY].map(|flags| image(&gear, flags, RGBA8, flat(2, 2), null_mut()).unwrap());
+    let mut kernel =
+        gear.kernel("kernel void k(read_only image2d_t from, write_only image2d_t to, sampler_t s) {}", &[&from, &to]);
     assert_eq!(kernel.set_buffer(0, &to).unwrap_err().code, CL_INVALID_ARG_VALUE);
     assert_eq!(kernel.set_buffer(0, &gear.buffer(&[0u8])).unwrap_err().code, CL_INVALID_MEM_OBJECT);
     assert_eq!(kernel.set_buffer(2, &from).unwrap_err().code, CL_INVALID_SAMPLER);
-    gear.run(&kernel, &[2, 2], &[]);
-    assert_eq!(read(&gear, &to, [0; 3], [2, 2, 1]), Ok(vec![3f32, 4.0, 5.0, 6.0]));
 }

@@ -4,13 +4,13 @@ use crate::support::*;
 
 const ANSWER: &str = "kernel void k(global int *out) { *out = VALUE; }";
 
-fn binary(program: &Program) -> Vec<u8> {
+pub fn binary(program: &Program) -> Vec<u8> {
     let mut bytes = vec![0u8; program.info(CL_PROGRAM_BINARY_SIZES).unwrap().value().unwrap()];
     ok!(clGetProgramInfo(program.raw(), CL_PROGRAM_BINARIES, 8, host(&[bytes.as_mut_ptr()]), null_mut()));
     bytes
 }
 
-fn from_binary(gear: &Gear, bytes: &[u8]) -> Result<Program, cl_int> {
+pub fn from_binary(gear: &Gear, bytes: &[u8]) -> Result<Program, cl_int> {
     let (device, mut status) = (gear.device.raw(), 1);
     let program = create!(Program: clCreateProgramWithBinary(gear.context.raw(), 1, &device, &bytes.len(), &mut bytes.as_ptr(), &mut status));
     assert_eq!(status, program.as_ref().err().copied().unwrap_or(CL_SUCCESS));
@@ -109,14 +109,20 @@ fn objects_and_libraries_link() {
     let parts = [&main, &library].map(|part| from_binary(&gear, &binary(part)).unwrap());
     let linked = link(&gear, c"", &parts).0.unwrap();
     assert_eq!(gear.apply(&linked, &[21], &[1], &[]), [42]);
+}
 
-    let (failed, code) = link(&gear, c"", &[main]);
+#[test]
+fn a_bad_link_is_refused() {
+    let gear = Gear::new();
+    let parts = [object(&gear, "int twice(int x); kernel void k(global int *x) { *x = twice(*x); }")];
+    let (failed, code) = link(&gear, c"", &parts);
     assert!(code == CL_LINK_PROGRAM_FAILURE && failed.unwrap().log(gear.device).unwrap().contains("twice"));
     assert_eq!(link(&gear, c"-DX", &parts).1, CL_INVALID_LINKER_OPTIONS);
-    assert_eq!(link(&gear, c"", &[library, linked]).1, CL_INVALID_OPERATION);
+    assert_eq!(link(&gear, c"", &[parts[0].clone(), gear.program(ANSWER, "-DVALUE=1")]).1, CL_INVALID_OPERATION);
+    let loaded = from_binary(&gear, &binary(&parts[0])).unwrap();
     gives!(
         CL_INVALID_OPERATION,
-        clCompileProgram(parts[0].raw(), 0, null(), null(), 0, null(), null_mut(), None, null_mut())
+        clCompileProgram(loaded.raw(), 0, null(), null(), 0, null(), null_mut(), None, null_mut())
     );
 }
 

@@ -129,7 +129,7 @@ fn sub_devices_work_only_on_their_own_cpus() {
             call!(clCreateSubDevices(root, properties.as_ptr(), room, parts.as_mut_ptr(), &mut count))
         };
         assert_eq!(divide(&[CL_DEVICE_PARTITION_BY_COUNTS, 2, 1, 0, 0], 2), CL_INVALID_DEVICE_PARTITION_COUNT);
-        assert_eq!(divide(&[CL_DEVICE_PARTITION_EQUALLY, 3, 0], 2), CL_DEVICE_PARTITION_FAILED);
+        assert_eq!(divide(&[CL_DEVICE_PARTITION_EQUALLY, 2, 0], 2), CL_DEVICE_PARTITION_FAILED);
         assert_eq!(divide(&[CL_DEVICE_PARTITION_EQUALLY, 1, 0], 1), CL_INVALID_VALUE);
         assert_eq!((divide(&[CL_DEVICE_PARTITION_EQUALLY, 1, 0], 2), count), (CL_SUCCESS, 2));
         let used = parts.map(|part| {

@@ -41,16 +41,20 @@ pub fn clReleaseDevice(device: Ref<Device>) -> Result<()> {
     if device.parent.is_some() { release(device) } else { Ok(()) }
 }
 
-pub fn clGetDeviceAndHostTimer(_: Ref<Device>, on_device: Out<cl_ulong>, on_host: Out<cl_ulong>) -> Result<()> {
+pub fn clGetDeviceAndHostTimer(device: Ref<Device>, on_device: Out<cl_ulong>, on_host: Out<cl_ulong>) -> Result<()> {
     ensure!(on_device.is_wanted() && on_host.is_wanted(), CL_INVALID_VALUE, "a result pointer is null");
-    let now = host::now();
-    on_device.set(now);
-    on_host.set(now);
+    let [device_time, host_time] = timers(&device)?;
+    on_device.set(device_time);
+    on_host.set(host_time);
     Ok(())
 }
 
-pub fn clGetHostTimer(_: Ref<Device>, on_host: Out<cl_ulong>) -> Result<()> {
+pub fn clGetHostTimer(device: Ref<Device>, on_host: Out<cl_ulong>) -> Result<()> {
     ensure!(on_host.is_wanted(), CL_INVALID_VALUE, "the result pointer is null");
-    on_host.set(host::now());
+    on_host.set(timers(&device)?[1]);
     Ok(())
+}
+
+fn timers(device: &Device) -> Result<[cl_ulong; 2]> {
+    device.vendor.map_or_else(|| Ok([host::now(); 2]), Vendor::timers)
 }

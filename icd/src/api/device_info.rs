@@ -6,6 +6,7 @@ use super::platform::{NAME, PROFILE, RELEASE, VERSION, extensions_text, version_
 use brolga_runtime::features::spirv;
 
 use super::prelude::*;
+use super::vendor_info;
 
 // From cl_ext_float_atomics, which `opencl-sys` lacks.
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
@@ -18,6 +19,9 @@ const IEEE: cl_device_fp_config =
     CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
 
 pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) -> Result<Replied> {
+    if let Some(vendor) = device.vendor.filter(|_| !vendor_info::is_brolgas(name)) {
+        return vendor_info::answer(vendor, name, reply);
+    }
     let (has_pipes, has_variables) = (has("__opencl_c_pipes"), has("__opencl_c_program_scope_global_variables"));
     let variable_bytes = if has_variables { host::max_allocation().min(1 << 30) } else { 0 };
     let profile = Profile::chosen();

@@ -31,7 +31,7 @@ pub fn clGetEventInfo(event: Ref<Event>, name: cl_event_info, reply: Reply) -> R
         CL_EVENT_COMMAND_QUEUE => reply.value::<cl_command_queue>(handle_or_null(event.queue())),
         CL_EVENT_CONTEXT => reply.value::<cl_context>(handle(event.context())),
         CL_EVENT_COMMAND_TYPE => reply.value::<cl_command_type>(event.command_type),
-        CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value::<cl_int>(event.status()),
+        CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value::<cl_int>(event.poll()),
         CL_EVENT_REFERENCE_COUNT => reply.value::<cl_uint>(event.count()),
         _ => Err(unknown_query(name, "event")),
     }

@@ -7,12 +7,7 @@ use super::memory::creation;
 use super::prelude::*;
 
 fn format(format: Pointee<cl_image_format>) -> Result<Format> {
-    let format = format.0.ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
-    Ok(Format { order: format.image_channel_order, data_type: format.image_channel_data_type })
-}
-
-fn c_format(format: Format) -> cl_image_format {
-    cl_image_format { image_channel_order: format.order, image_channel_data_type: format.data_type }
+    format.0.map(Format::from).ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))
 }
 
 pub fn clCreateImage(
@@ -95,14 +90,14 @@ fn create_undescribed(
 }
 
 pub fn clGetSupportedImageFormats(
-    _: Ref<Context>,
+    context: Ref<Context>,
     flags: cl_mem_flags,
     kind: cl_mem_object_type,
     list: OutList<cl_image_format>,
 ) -> Result<()> {
     list.check_room(1)?;
-    let formats = Format::supported(flags, kind)?;
-    list.set(formats.len(), formats.into_iter().map(c_format));
+    let formats = context.image_formats(flags, kind)?;
+    list.set(formats.len(), formats.into_iter().map(Into::into));
     Ok(())
 }
 
@@ -114,7 +109,7 @@ pub fn clGetImageInfo(memory: Ref<Memory>, name: cl_image_info, reply: Reply) ->
     let image = memory.as_image()?;
     let buffer = memory.parent().map(|(parent, _)| parent).filter(|parent| matches!(parent.shape, Shape::Buffer));
     match name {
-        CL_IMAGE_FORMAT => reply.value::<cl_image_format>(c_format(image.format)),
+        CL_IMAGE_FORMAT => reply.value::<cl_image_format>(image.format.into()),
         CL_IMAGE_ELEMENT_SIZE => reply.value::<usize>(image.pixel_size),
         CL_IMAGE_ROW_PITCH => reply.value::<usize>(image.row_pitch),
         CL_IMAGE_SLICE_PITCH => reply.value::<usize>(slice_pitch(image)),

@@ -19,14 +19,21 @@ pub fn clCreateKernelsInProgram(program: Ref<Program>, list: OutList<cl_kernel>)
 }
 
 pub fn clCloneKernel(kernel: Ref<Kernel>) -> Result<Arc<Kernel>> {
-    Ok(kernel.duplicate())
+    kernel.duplicate()
 }
 
 pub fn clSetKernelArg(kernel: Ref<Kernel>, index: cl_uint, size: usize, value: Array<c_void>) -> Result<()> {
-    let param = kernel.param(index)?;
-    let fail = |code, why: &str| kernel.argument_error(index, error!(code, "{why}"));
     // SAFETY: the size is the value's.
     let bytes = unsafe { value.bytes(size) };
+    if kernel.only_twin().is_none() {
+        set_for_cpu(&kernel, index, size, bytes)?;
+    }
+    kernel.set_for_vendors(index, size, bytes)
+}
+
+fn set_for_cpu(kernel: &Kernel, index: cl_uint, size: usize, bytes: Option<&[u8]>) -> Result<()> {
+    let param = kernel.param(index)?;
+    let fail = |code, why: &str| kernel.argument_error(index, error!(code, "{why}"));
     let given_handle = || match bytes.map(<[u8; WORD]>::try_from) {
         Some(Ok(word)) => Ok(pointer(usize::from_ne_bytes(word))),
         None if size == WORD => Ok(std::ptr::null_mut()),
@@ -58,7 +65,13 @@ pub fn clSetKernelArgSVMPointer(kernel: Ref<Kernel>, index: cl_uint, address: Op
 }
 
 /// Kernels can reach all of the host's memory, so there is nothing to record.
-pub fn clSetKernelExecInfo(_: Ref<Kernel>, name: cl_kernel_exec_info, size: usize, value: Array<c_void>) -> Result<()> {
+pub fn clSetKernelExecInfo(
+    kernel: Ref<Kernel>,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: Array<c_void>,
+) -> Result<()> {
+    ensure!(kernel.program().context.has_cpu(), CL_INVALID_OPERATION, "a vendor's device has no shared virtual memory");
     let fits = match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => size.is_multiple_of(WORD) && (size == 0 || !value.0.is_null()),
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => size == size_of::<cl_bool>() && !value.0.is_null(),
@@ -69,13 +82,18 @@ pub fn clSetKernelExecInfo(_: Ref<Kernel>, name: cl_kernel_exec_info, size: usiz
 }
 
 pub fn clGetKernelInfo(kernel: Ref<Kernel>, name: cl_kernel_info, reply: Reply) -> Result<Replied> {
+    if let (Some(twin), CL_KERNEL_FUNCTION_NAME | CL_KERNEL_NUM_ARGS | CL_KERNEL_ATTRIBUTES) =
+        (kernel.only_twin(), name)
+    {
+        return reply.slice(&twin.info(name)?);
+    }
     match name {
-        CL_KERNEL_FUNCTION_NAME => reply.text(&kernel.info().name),
-        CL_KERNEL_NUM_ARGS => reply.value(kernel.info().params.len() as cl_uint),
+        CL_KERNEL_FUNCTION_NAME => reply.text(&kernel.info()?.name),
+        CL_KERNEL_NUM_ARGS => reply.value(kernel.info()?.params.len() as cl_uint),
         CL_KERNEL_REFERENCE_COUNT => reply.value::<cl_uint>(kernel.count()),
         CL_KERNEL_CONTEXT => reply.value::<cl_context>(handle(&kernel.program().context)),
         CL_KERNEL_PROGRAM => reply.value::<cl_program>(handle(kernel.program())),
-        CL_KERNEL_ATTRIBUTES => reply.text(&kernel.info().attributes),
+        CL_KERNEL_ATTRIBUTES => reply.text(&kernel.info()?.attributes),
         _ => Err(unknown_query(name, "kernel")),
     }
 }
@@ -86,6 +104,9 @@ pub fn clGetKernelArgInfo(
     name: cl_kernel_arg_info,
     reply: Reply,
 ) -> Result<Replied> {
+    if let Some(twin) = kernel.only_twin() {
+        return reply.slice(&twin.arg_info(index, name)?);
+    }
     let param = kernel.param(index)?;
     match name {
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.value::<cl_kernel_arg_address_qualifier>(match param.kind {
@@ -127,7 +148,8 @@ fn queried_device<'a>(kernel: &'a Kernel, device: &'a Option<Ref<Device>>) -> Re
         (None, [only]) => only,
         (None, _) => return Err(error!(CL_INVALID_DEVICE, "the kernel has several devices, and none is named")),
     };
-    kernel.code_for(device).map_err(|error| Error { code: CL_INVALID_DEVICE, ..error })?;
+    let is_built = kernel.twin_for(device).is_some() || kernel.code_for(device).is_ok();
+    ensure!(is_built, CL_INVALID_DEVICE, "the kernel is not built for this device");
     Ok(device)
 }
 
@@ -138,6 +160,9 @@ pub fn clGetKernelWorkGroupInfo(
     reply: Reply,
 ) -> Result<Replied> {
     let device = queried_device(&kernel, &device)?;
+    if let Some(twin) = kernel.twin_for(device) {
+        return reply.slice(&twin.group_info(name)?);
+    }
     let code = kernel.code_for(device)?;
     match name {
         CL_KERNEL_WORK_GROUP_SIZE => reply.value::<usize>(Profile::chosen().group_size),
@@ -163,12 +188,16 @@ pub fn clGetKernelSubGroupInfo(
     reply: Reply,
 ) -> Result<Replied> {
     use limits::{GROUP_SIZE, SUB_GROUP_SIZE};
+    // SAFETY: the size is the input's.
+    let input = unsafe { input.bytes(input_size) };
+    if let Some(twin) = kernel.twin_for(queried_device(&kernel, &device)?) {
+        let answer = twin.sub_group_info(name, input.unwrap_or_default(), reply.room())?;
+        return reply.slice(&answer);
+    }
     ensure!(features::has("__opencl_c_subgroups"), CL_INVALID_OPERATION, "the device has no sub-groups");
-    queried_device(&kernel, &device)?;
     // The product of the input's sizes, of which there are at most `most`.
     let product = |most: usize| {
-        // SAFETY: the size is the input's.
-        let (words, odd) = required(unsafe { input.bytes(input_size) }, "input")?.as_chunks::<WORD>();
+        let (words, odd) = required(input, "input")?.as_chunks::<WORD>();
         ensure!(
             (1..=most).contains(&words.len()) && odd.is_empty(),
             CL_INVALID_VALUE,

@@ -53,11 +53,6 @@ pub fn clEnqueueMigrateMemObjects(
     enqueue.submit(&queue, Command::migrate(&queue.context, &objects, flags)?)
 }
 
-fn check_pipes() -> Result<()> {
-    ensure!(features::has("__opencl_c_pipes"), CL_INVALID_OPERATION, "the device has no pipes");
-    Ok(())
-}
-
 pub fn clCreatePipe(
     context: Ref<Context>,
     flags: cl_mem_flags,
@@ -65,14 +60,13 @@ pub fn clCreatePipe(
     capacity: cl_uint,
     properties: Properties<cl_pipe_properties>,
 ) -> Result<Arc<Memory>> {
-    check_pipes()?;
+    ensure!(features::has("__opencl_c_pipes"), CL_INVALID_OPERATION, "the device has no pipes");
     properties.values([], CL_INVALID_VALUE)?;
     let properties = properties.0.into_iter().map(|word| word as cl_mem_properties).collect();
     Memory::pipe(Creation { context: &context, flags, properties, host: None }, packet_size, capacity)
 }
 
 pub fn clGetPipeInfo(pipe: Ref<Memory>, name: cl_pipe_info, reply: Reply) -> Result<Replied> {
-    check_pipes()?;
     let Shape::Pipe { packet_size, capacity } = pipe.shape else {
         return Err(error!(CL_INVALID_MEM_OBJECT, "the memory object is not a pipe"));
     };

@@ -14,6 +14,7 @@ mod program;
 mod queue;
 mod sampler;
 mod svm;
+mod vendor_info;
 
 pub use absent::*;
 pub use buffer::*;
@@ -54,7 +55,6 @@ macro_rules! counted_objects {
 
 counted_objects! {
     Context: clRetainContext, clReleaseContext;
-    Queue: clRetainCommandQueue, clReleaseCommandQueue;
     Memory: clRetainMemObject, clReleaseMemObject;
     Sampler: clRetainSampler, clReleaseSampler;
     Program: clRetainProgram, clReleaseProgram;

@@ -34,7 +34,7 @@ pub fn clGetPlatformInfo(_: Option<Ref<Platform>>, name: cl_platform_info, reply
         CL_PLATFORM_EXTENSIONS => reply.text(extensions_text()),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versions(features::extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.value::<cl_ulong>(1),
-        CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("BROLGA"),
+        CL_PLATFORM_ICD_SUFFIX_KHR => reply.text(features::ICD_SUFFIX),
         _ => Err(unknown_query(name, "platform")),
     }
 }

@@ -42,8 +42,9 @@ pub fn clCreateProgramWithBinary(
     // SAFETY: each list has an entry for each device, and each binary has its length.
     let decoded: Vec<_> = unsafe {
         let (lengths, binaries) = (counted(lengths.0, devices.len())?, counted(binaries.0, devices.len())?);
-        let decode = |index| {
-            let code = counted(binaries[index], lengths[index]).and_then(Code::from_binary);
+        let decode = |index: usize| {
+            let code = counted(binaries[index], lengths[index])
+                .and_then(|bytes| Code::from_binary(&context, &devices[index], bytes));
             statuses.set_nth(index, code.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS));
             Ok((Arc::clone(&devices[index]), code?))
         };

@@ -43,9 +43,16 @@ pub fn clGetCommandQueueInfo(queue: Ref<Queue>, name: cl_command_queue_info, rep
     }
 }
 
-/// A command is submitted as soon as it is ready.
-pub fn clFlush(_: Ref<Queue>) -> Result<()> {
-    Ok(())
+pub fn clRetainCommandQueue(queue: Ref<Queue>) -> Result<()> {
+    retain(queue)
+}
+
+pub fn clReleaseCommandQueue(queue: Ref<Queue>) -> Result<()> {
+    queue.flush().and(release(queue))
+}
+
+pub fn clFlush(queue: Ref<Queue>) -> Result<()> {
+    queue.flush()
 }
 
 pub fn clFinish(queue: Ref<Queue>) -> Result<()> {

@@ -4,12 +4,18 @@ use super::prelude::*;
 
 type FreeNotify = Notify<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 
+fn check_offered(queue: &Queue) -> Result<()> {
+    ensure!(queue.device.vendor.is_none(), CL_INVALID_OPERATION, "a vendor's device has no shared virtual memory");
+    Ok(())
+}
+
 pub fn clSVMAlloc(
     context: Ref<Context>,
     flags: cl_svm_mem_flags,
     size: usize,
     alignment: cl_uint,
 ) -> Result<*mut c_void> {
+    ensure!(context.has_cpu(), CL_INVALID_OPERATION, "a vendor's device has no shared virtual memory");
     context.shared_memory.allocate(flags, size, alignment as usize).map(pointer)
 }
 
@@ -24,6 +30,7 @@ pub fn clEnqueueSVMFree(
     notify: Option<FreeNotify>,
     enqueue: Enqueue,
 ) -> Result<()> {
+    check_offered(&queue)?;
     // SAFETY: the count is this list's.
     let pointers = unsafe { counted(pointers.0, count as usize) }?;
     let mut addresses: Vec<_> = pointers.iter().map(|pointer| pointer.expose_provenance()).collect();
@@ -46,6 +53,7 @@ pub fn clEnqueueSVMMemcpy(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
+    check_offered(&queue)?;
     enqueue.transfer(&queue, Command::copy_shared(&queue.context, from, to, size)?, blocking)
 }
 
@@ -56,6 +64,7 @@ pub fn clEnqueueSVMMemFill(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
+    check_offered(&queue)?;
     enqueue.submit(&queue, Command::fill_shared(&queue.context, pattern.bytes(), to, size)?)
 }
 
@@ -67,10 +76,12 @@ pub fn clEnqueueSVMMap(
     size: usize,
     enqueue: Enqueue,
 ) -> Result<()> {
+    check_offered(&queue)?;
     enqueue.transfer(&queue, Command::map_shared(&queue.context, access, address, size)?, blocking)
 }
 
 pub fn clEnqueueSVMUnmap(queue: Ref<Queue>, _: HostAddress, enqueue: Enqueue) -> Result<()> {
+    check_offered(&queue)?;
     enqueue.submit(&queue, Command::unmap_shared())
 }
 
@@ -82,6 +93,7 @@ pub fn clEnqueueSVMMigrateMem(
     flags: cl_mem_migration_flags,
     enqueue: Enqueue,
 ) -> Result<()> {
+    check_offered(&queue)?;
     // SAFETY: the count is that of both lists.
     let (pointers, sizes) = unsafe { (counted(pointers.0, count as usize)?, sizes.get(count as usize)) };
     let range = |(index, &pointer)| {
