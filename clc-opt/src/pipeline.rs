@@ -15,6 +15,7 @@ const VECTOR_PRIVATE_LIMIT: u64 = 1 << 20;
 
 pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUnit) -> Result<Tasks, TooLarge> {
     let mut function = scalar::inline_kernel(module, kernel, &|function, op, args| known(variant, function, op, args))?;
+    drop_private_volatile(&mut function);
     scalar::optimize(&mut function, module, kernel);
 
     let mut ops = function.blocks.values().flat_map(|block| &block.insts).map(|&value| function[value].op);
@@ -35,7 +36,7 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
         let prepared = Prepared::new(region.body);
         grid = cost::direction(&prepared, &grid);
         let prepared = prepared.with_loops_reshaped(&grid);
-        let choice = cost::choose(&prepared, &grid, unit, &mut remarks);
+        let choice = cost::choose(&prepared, &grid, unit, private.item_bytes, &mut remarks);
         Stage { prepared, choice, next: region.next, returns: region.returns }
     };
     let mut stages: Vec<Stage> = regions.into_iter().map(stage).collect();
@@ -55,6 +56,15 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     // Offsets into scratch are 32 bits, so more than that must fail to be allocated.
     let scratch_bytes = if scratch.used < SMALL_LIMIT / 2 { scratch.used } else { 1 << 60 };
     Ok(Tasks { function, tile, scratch_bytes, item_cost, width, remarks })
+}
+
+/// Nothing else can see a work-item's own memory. Kernels mark it volatile only to steer GPU compilers.
+fn drop_private_volatile(function: &mut Function) {
+    for inst in function.values.values_mut() {
+        if let Op::Load(access) | Op::Store(access) = &mut inst.op {
+            access.volatile &= access.space != clc_ir::Space::Private;
+        }
+    }
 }
 
 /// The value of an instruction that the variant fixes.

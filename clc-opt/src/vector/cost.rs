@@ -26,6 +26,9 @@ const MISPREDICTION: f32 = 1.0;
 /// The most instructions that interleaving may grow a body to.
 const CODE_BUDGET: usize = 2400;
 
+/// The private memory that a tile may grow to, so that it stays in the first cache.
+const PRIVATE_BUDGET: u64 = 36 << 10;
+
 pub struct Choice {
     pub tile: Tile,
     pub analysis: Analysis,
@@ -33,7 +36,13 @@ pub struct Choice {
     pub cycles: Option<f32>,
 }
 
-pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut Vec<Remark>) -> Choice {
+pub fn choose(
+    prepared: &Prepared,
+    grid: &Grid,
+    unit: VectorUnit,
+    private_bytes: u64,
+    remarks: &mut Vec<Remark>,
+) -> Choice {
     let has_loop = prepared.order.nodes.iter().any(|node| node.depth > 0);
     let mut scalar = |message| {
         remarks.push(Remark { location: Default::default(), message });
@@ -56,8 +65,11 @@ pub fn choose(prepared: &Prepared, grid: &Grid, unit: VectorUnit, remarks: &mut 
         if cycles > scalar_cycles(prepared) + survey.scalar_stalls {
             return scalar("one lane: gathers or divergence would cost more than vectors gain");
         }
-        let spread =
-            spread(grid, survey.parts(prepared, &analysis, unit), survey.shares_across_rows || survey.loops_diverge);
+        let spread = spread(
+            grid,
+            survey.parts(prepared, &analysis, unit, private_bytes),
+            survey.shares_across_rows || survey.loops_diverge,
+        );
         if spread != [1; 3] {
             tile = Tile::new(grid, spread);
             analysis = prepared.analyse(grid, &tile);
@@ -246,11 +258,12 @@ impl Survey {
     }
 
     /// How many vectors to keep in flight: enough to hide latency, while registers and the code budget last.
-    fn parts(&self, prepared: &Prepared, analysis: &Analysis, unit: VectorUnit) -> u32 {
+    fn parts(&self, prepared: &Prepared, analysis: &Analysis, unit: VectorUnit, private_bytes: u64) -> u32 {
         let hot = super::pressure::Hot::new(prepared, analysis);
         // The peak is brief, and a spilled operand is read straight from memory.
         let by_registers = u32::from(unit.registers) * 9 / 8 / hot.registers.max(1);
         let by_code = (CODE_BUDGET / self.vector_insts.max(1)) as u32;
+        let by_cache = (PRIVATE_BUDGET / (private_bytes * u64::from(unit.lanes)).max(1)) as u32;
         let by_lanes = if self.takes_lanes_singly { MOST_LANES as u32 } else { WIDEST_TILE } / u32::from(unit.lanes);
         let wanted = match (hot.is_loop, hot.slack) {
             // More lanes wait longer for the slowest, and their masks outnumber the mask registers.
@@ -261,7 +274,7 @@ impl Survey {
             (false, ..2.0) if self.vector_insts >= 150 => 1,
             (false, _) => 2,
         };
-        1 << by_registers.min(by_code).min(by_lanes).min(wanted).max(1).ilog2()
+        1 << by_registers.min(by_code).min(by_cache).min(by_lanes).min(wanted).max(1).ilog2()
     }
 }
 

@@ -9,8 +9,35 @@ use smallvec::SmallVec;
 /// For each lane of an output, the source and its lane; `None` where any value will do.
 pub type Picks = SmallVec<[Option<(usize, usize)>; 16]>;
 
-/// Each output picks at least one lane.
+/// Each output picks at least one lane. Sources that are themselves shuffled are seen through if that undoes the
+/// shuffling, as when records are only copied.
 pub fn rearrange(b: &mut Builder, sources: &[Value], outputs: &[Picks]) -> Vec<Value> {
+    let mut origins = Vec::new();
+    let mut trace = |&pick: &Option<(usize, usize)>| {
+        let (source, mut lane) = pick?;
+        let mut vector = sources[source];
+        while let Op::Shuffle(table) = b.function[vector].op {
+            let table = b.function.table(table);
+            let from = table[lane] as usize;
+            (vector, lane) = (b.function[vector].args[from / table.len()], from % table.len());
+        }
+        let known = origins.iter().position(|&origin| origin == vector);
+        origins.extend(known.is_none().then_some(vector));
+        Some((known.unwrap_or(origins.len() - 1), lane))
+    };
+    let traced: Vec<Picks> = outputs.iter().map(|picks| picks.iter().map(&mut trace).collect()).collect();
+    let hardness = |outputs: &[Picks]| outputs.iter().map(source_count).sum::<usize>();
+    if hardness(&traced) <= hardness(outputs) { network(b, &origins, &traced) } else { network(b, sources, outputs) }
+}
+
+fn source_count(picks: &Picks) -> usize {
+    let mut sources: SmallVec<[usize; 16]> = picks.iter().flatten().map(|&(source, _)| source).collect();
+    sources.sort_unstable();
+    sources.dedup();
+    sources.len()
+}
+
+fn network(b: &mut Builder, sources: &[Value], outputs: &[Picks]) -> Vec<Value> {
     let mut results: Vec<Option<Value>> = outputs.iter().map(|picks| shuffle(b, sources, picks)).collect();
     let hard: Vec<Picks> =
         outputs.iter().zip(&results).filter(|(_, result)| result.is_none()).map(|(picks, _)| picks.clone()).collect();
@@ -62,7 +89,7 @@ fn pack(
         }
     }
     bins.iter_mut().for_each(|bin| bin.resize(lanes, None));
-    packed.extend(rearrange(b, sources, &bins));
+    packed.extend(network(b, sources, &bins));
 }
 
 /// The output, if it picks from at most two sources.
