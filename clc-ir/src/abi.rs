@@ -12,6 +12,9 @@
 
 pub const SCRATCH_ALIGN: u64 = 4096;
 
+/// This much can be read past the end of scratch, so that idle lanes need no mask there.
+pub const SCRATCH_SLACK: u64 = 2048;
+
 /// The most work-items in a group, in total and in each dimension.
 pub const MAX_GROUP_SIZE: u64 = 4096;
 

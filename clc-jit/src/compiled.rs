@@ -102,6 +102,7 @@ impl Compiled {
         let small_ids = (0..3).all(|d| range.offset[d].saturating_add(range.global[d]) < SMALL_LIMIT);
         let small = self.has_small_variables && small_ids && args.iter().all(is_small);
         let mut variant = Variant::for_launch(self.usage(kernel), range.offset, range.global, range.local, small);
+        variant.buffers_apart = small && are_apart(args);
         variant.args.extend(args.iter().zip(0..).filter_map(|(arg, index)| Some((index, known(arg)?))));
         variant
     }
@@ -140,6 +141,18 @@ impl Variants {
         }
         found
     }
+}
+
+fn are_apart(args: &[Arg<'_>]) -> bool {
+    let extent = |arg: &Arg<'_>| match *arg {
+        Arg::Memory { address, size } if address != 0 => {
+            Some((address, address.saturating_add(size.unwrap_or(u64::MAX))))
+        }
+        _ => None,
+    };
+    let mut extents: smallvec::SmallVec<[_; 12]> = args.iter().filter_map(extent).collect();
+    extents.sort_unstable();
+    extents.windows(2).all(|pair| pair[0].1 <= pair[1].0)
 }
 
 fn is_small(arg: &Arg<'_>) -> bool {

@@ -109,15 +109,18 @@ impl Job {
             return Ok(());
         }
         stack::with_stack(self.executable.stack_bytes, || {
-            memory::with_scratch(self.words[frame::SCRATCH_SIZE], |scratch| {
-                let _mode = FloatMode::enter(self.kernel.info().math.denormals_are_zero);
-                // SAFETY: the frame and the scratch are as the code expects, and the caller vouches for the rest.
-                let call = |module, words: &[u64]| unsafe { self.call(module, words, scratch, tasks) };
-                match &self.watch {
-                    Some(watch) => watch.with_frame(&self.words, |words| call(watch.module(), words)),
-                    None => call(self.kernel.program.module(), &self.words),
-                }
-            })?
+            memory::with_scratch(
+                self.words[frame::SCRATCH_SIZE].saturating_add(clc_ir::abi::SCRATCH_SLACK),
+                |scratch| {
+                    let _mode = FloatMode::enter(self.kernel.info().math.denormals_are_zero);
+                    // SAFETY: the frame and the scratch are as the code expects, and the caller vouches for the rest.
+                    let call = |module, words: &[u64]| unsafe { self.call(module, words, scratch, tasks) };
+                    match &self.watch {
+                        Some(watch) => watch.with_frame(&self.words, |words| call(watch.module(), words)),
+                        None => call(self.kernel.program.module(), &self.words),
+                    }
+                },
+            )?
         })?
     }
 

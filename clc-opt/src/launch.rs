@@ -59,6 +59,8 @@ pub struct Variant {
     /// Every global offset plus size, and the size of every buffer and image, is below [`SMALL_LIMIT`],
     /// and no argument points into memory of unknown size.
     pub small: bool,
+    /// No two buffer arguments overlap.
+    pub buffers_apart: bool,
     /// Every global offset is zero.
     pub zero_offset: bool,
     /// For dimensions 0 and 1 of a kernel whose work-items do not cooperate.
@@ -70,7 +72,15 @@ pub struct Variant {
 impl Default for Variant {
     fn default() -> Self {
         let reach = [Reach { most: WIDEST_TILE, whole: 1 }, Reach::ONE];
-        Self { local_size: None, one_row: false, small: false, zero_offset: false, reach, args: Vec::new() }
+        Self {
+            local_size: None,
+            one_row: false,
+            small: false,
+            buffers_apart: false,
+            zero_offset: false,
+            reach,
+            args: Vec::new(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 pub mod check;
 mod item;
 mod launch;
+mod pack;
 mod pipeline;
 mod rewrite;
 pub mod scalar;

@@ -16,7 +16,9 @@ const VECTOR_PRIVATE_LIMIT: u64 = 1 << 20;
 pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUnit) -> Result<Tasks, TooLarge> {
     let mut function = scalar::inline_kernel(module, kernel, &|function, op, args| known(variant, function, op, args))?;
     drop_private_volatile(&mut function);
-    scalar::optimize(&mut function, module, kernel);
+    let mut restricted = kernel.clone();
+    restricted.params.iter_mut().for_each(|param| param.is_restrict |= variant.buffers_apart);
+    scalar::optimize(&mut function, module, &restricted);
 
     let mut ops = function.blocks.values().flat_map(|block| &block.insts).map(|&value| function[value].op);
     let sub_groups = ops.any(|op| matches!(op, Op::Ballot | Op::SubGroupShuffle));
@@ -35,7 +37,7 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     let stage = |region: regions::Region| {
         let prepared = Prepared::new(region.body);
         grid = cost::direction(&prepared, &grid);
-        let prepared = prepared.with_loops_reshaped(&grid);
+        let prepared = prepared.with_loops_reshaped(&grid, unit.lanes.into());
         let choice = cost::choose(&prepared, &grid, unit, private.item_bytes, &mut remarks);
         Stage { prepared, choice, next: region.next, returns: region.returns }
     };
@@ -50,6 +52,9 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
 
     let mut function = Driver::new(&kernel.name, &grid, unit, &mut remarks).build(&mut stages, schedule);
     scalar::finish(&mut function);
+    if stages.iter().any(|stage| stage.choice.tile.width() == 1) && crate::pack::run(&mut function, unit.lanes) {
+        scalar::finish(&mut function);
+    }
     crate::sink::run(&mut function);
     remarks.sort_unstable();
     remarks.dedup();

@@ -92,7 +92,7 @@ pub fn optimize(function: &mut Function, module: &Module, kernel: &Kernel) {
         }
         hoist::run(function, &cfg, &loops, &objects);
         if !(goes_on && preload_rounds.next().is_some() && preload::run(function, &cfg, &loops, &objects)) {
-            return;
+            return objects.mark_unwritten(function, &cfg);
         }
     }
 }

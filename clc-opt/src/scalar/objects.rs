@@ -139,6 +139,23 @@ impl<'a> Objects<'a> {
         answers.apply(function, cfg)
     }
 
+    /// Moves loads from buffers that the kernel never writes to `Constant` memory, so that passes which know only
+    /// spaces see it too. A kernel that synchronises may be watching another's writes, and is left alone.
+    pub fn mark_unwritten(&self, function: &mut Function, cfg: &Cfg) {
+        let insts: Vec<Value> = cfg.order.iter().flat_map(|&block| &function[block].insts).copied().collect();
+        let writes = insts
+            .iter()
+            .filter(|&&value| !matches!(function[value].op, Op::Barrier | Op::Ballot | Op::SubGroupShuffle));
+        let written = writes.fold(0, |set, &value| set | self.written_by(function, value));
+        for value in insts {
+            if self.read_by(function, value) & written == 0
+                && let Op::Load(clc_ir::Access { space: space @ Space::Global, .. }) = &mut function.values[value].op
+            {
+                *space = Space::Constant;
+            }
+        }
+    }
+
     fn space_of(&self, pointer: Option<Value>) -> Option<Space> {
         let set = self.sets.get(pointer?.index()).filter(|&&set| set != 0)?;
         [Space::Private, Space::Local, Space::Global, Space::Constant]

@@ -62,7 +62,9 @@ pub fn choose(
     let useful = grid.size().map_or(1.0, |size| size.iter().product::<u32>() as f32 / grid.homes(0) as f32);
     let cycles = survey.cycles / (useful * tile.lanes as f32);
     if !grid.sub_groups {
-        if cycles > scalar_cycles(prepared) + survey.scalar_stalls {
+        // Scalar code seldom reaches its estimate, while that for diverging lanes is already a guess.
+        let margin = if survey.loops_diverge { 1.0 } else { 1.8 };
+        if cycles > margin * scalar_cycles(prepared) + survey.scalar_stalls {
             return scalar("one lane: gathers or divergence would cost more than vectors gain");
         }
         let spread = spread(
@@ -246,7 +248,7 @@ impl Survey {
             }
             let header = prepared.order.node(position).header;
             let diverges = header.is_some_and(|header| !analysis.steps[header as usize].carried.is_empty());
-            survey.cycles += cycles * weight(prepared, position) * if diverges { 1.5 } else { 1.0 };
+            survey.cycles += cycles * weight(prepared, position) * if diverges { 1.7 } else { 1.0 };
             survey.loops_diverge |= diverges;
             if matches!(function[block].terminator, Terminator::Branch(test, _) if !analysis.shape(test).is_uniform())
                 && !diverges
@@ -286,7 +288,7 @@ fn access_cost(site: &Site, role: Role<'_>, analysis: &Analysis, tile: &Tile, ha
         fields if fields < RECORD_FIELDS => 0.6,
         fields => 0.1 + 0.8 / fields as f32,
     };
-    let scattered = tile.lanes as f32 * shared * 1.35;
+    let scattered = tile.lanes as f32 * shared * if site.size() < 4 { 2.0 } else { 1.35 };
     let reach =
         analysis.patterns.get(shape.pattern)[..tile.lanes].iter().map(|lane| lane.unsigned_abs()).max().unwrap_or(0);
     let windows = (reach as f32 / (tile.lanes as f32 * site.size() as f32)).ceil().max(1.0);

@@ -1,11 +1,13 @@
 //! Emits loads and stores: contiguous where the shape of the address says so, contiguous behind a test where
-//! it only guesses so, and as gathers and scatters otherwise. A lane that is off never touches memory.
+//! it only guesses so, and as gathers and scatters otherwise. A lane that is off never writes, and reads
+//! only the thread's own scratch.
 
-use clc_ir::{Access, Binary, Cond, Convert, Op, Scalar, Type, Value, Width};
+use clc_ir::abi::SCRATCH_SLACK;
+use clc_ir::{Access, Binary, Cond, Convert, Op, Scalar, Space, Type, Value, Width};
 use smallvec::{SmallVec, smallvec};
 
 use super::clusters::Site;
-use super::emit::{Emitter, Parts};
+use super::emit::{Emitter, Parts, SPILL_BYTES};
 use super::fields::{Field, Fields};
 use super::shape::{Pattern, Trust};
 use super::windows::Windows;
@@ -89,6 +91,12 @@ impl Emitter<'_> {
         };
         let starts = self.starts(site, places);
         let mut mask = self.mask.clone();
+        // Where it is free, a mask is kept: a load can then take its data straight from a store with the same one.
+        let keeps_mask =
+            self.entry.cheap_masks && site.stride(self.analysis, self.tile, 0) == Some(fields[0].size().into());
+        if !by_lane && !keeps_mask && self.stays_in_scratch(site) {
+            mask.fill(self.b.constant(self.wide(Scalar::Bool), 1));
+        }
         if plans.iter().flatten().any(|plan| by_lane || plan.repeats_elements || !self.entry.cheap_masks) {
             let all = self.all(&mask);
             holds = self.and(holds, all);
@@ -125,6 +133,19 @@ impl Emitter<'_> {
             .flatten()
             .for_each(|vector| *vector = self.b.function.add_param(join, self.b.function.ty(*vector)));
         loaded
+    }
+
+    /// Whether this is a load whose idle lanes are so near an active one that they may read as well.
+    fn stays_in_scratch(&self, site: &Site) -> bool {
+        /// What a window and the fields of a cluster add to a lane's reach.
+        const OVERHANG: u64 = 256;
+        let shape = site.shape(self.analysis);
+        let is_near = |lane: &i64| 2 * lane.unsigned_abs() + OVERHANG <= SCRATCH_SLACK.min(SPILL_BYTES);
+        matches!(site.access.space, Space::Local | Space::Private)
+            && site.stored.is_none()
+            && shape.is_exact()
+            && !shape.by_row
+            && self.analysis.patterns.get(shape.pattern).iter().all(is_near)
     }
 
     fn plan(&self, site: &Site, fields: &Fields) -> Option<Plans> {

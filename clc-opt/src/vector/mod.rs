@@ -46,13 +46,13 @@ impl Prepared {
     }
 
     /// Reshapes the loops that would run better in vectors for it.
-    pub fn with_loops_reshaped(mut self, grid: &Grid) -> Self {
-        if grid.lanes() == 1 || self.order.nodes.iter().all(|node| node.depth == 0) {
+    pub fn with_loops_reshaped(mut self, grid: &Grid, machine_lanes: u32) -> Self {
+        if self.order.nodes.iter().all(|node| node.depth == 0) {
             return self;
         }
         let tile = Tile::new(grid, [1; 3]);
         let analysis = self.analyse(grid, &tile);
-        let unrolled = walks::unroll(&mut self, &analysis, &tile);
+        let unrolled = walks::unroll(&mut self, &analysis, &tile, machine_lanes);
         if branches::split_mixed_tests(&mut self, &analysis) || unrolled { Self::ordered(self.body) } else { self }
     }
 

@@ -1,7 +1,8 @@
 //! Unrolls loops in which each work-item walks along its own row of memory.
 //!
 //! One step of such a walk is a gather. Several steps are neighbouring fields of one address, which can be read
-//! a row at a time and transposed. The original loop stays, for the steps that are left over.
+//! a row at a time and transposed. Where work-items run one at a time, the steps can be packed into vectors
+//! instead. The original loop stays, for the steps that are left over.
 
 use clc_ir::{Binary, BlockId, Builder, Cond, Convert, Edge, Function, Op, Terminator, Value, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -32,9 +33,10 @@ struct Walk {
 }
 
 /// Says whether it changed anything.
-pub fn unroll(prepared: &mut Prepared, analysis: &Analysis, tile: &Tile) -> bool {
-    let walks: Vec<Walk> =
-        (0..prepared.order.end()).filter_map(|header| Walk::find(prepared, analysis, tile, header)).collect();
+pub fn unroll(prepared: &mut Prepared, analysis: &Analysis, tile: &Tile, machine_lanes: u32) -> bool {
+    let walks: Vec<Walk> = (0..prepared.order.end())
+        .filter_map(|header| Walk::find(prepared, analysis, tile, header, machine_lanes))
+        .collect();
     let mut b = Builder::new(std::mem::replace(&mut prepared.body.function, Function::new("", &[], &[])));
     walks.iter().for_each(|walk| walk.unroll(&mut b));
     prepared.body.function = b.function;
@@ -42,7 +44,13 @@ pub fn unroll(prepared: &mut Prepared, analysis: &Analysis, tile: &Tile) -> bool
 }
 
 impl Walk {
-    fn find(prepared: &Prepared, analysis: &Analysis, tile: &Tile, position: Position) -> Option<Self> {
+    fn find(
+        prepared: &Prepared,
+        analysis: &Analysis,
+        tile: &Tile,
+        position: Position,
+        machine_lanes: u32,
+    ) -> Option<Self> {
         let (function, order) = (&prepared.body.function, &prepared.order);
         order.node(position).latch.filter(|&latch| latch == position + 1)?;
         let [entering, header, body] = [position - 1, position, position + 1].map(|at| order.blocks[at as usize]);
@@ -74,6 +82,10 @@ impl Walk {
 
         let counter = function[header].params.iter().position(|&param| param == counter)?;
         let mut walk = Self { entering, header, body, counter, cond, limit, growth, steps: 0 };
+        if tile.width() == 1 {
+            walk.steps = machine_lanes;
+            return (inside.len() <= MOST_INSTS / 4 && walk.maps_elements(function)).then_some(walk);
+        }
         let gathers = insts()
             .filter_map(|value| Site::new(function, value))
             .filter(|site| site.stored.is_none() && !site.access.volatile);
@@ -83,6 +95,19 @@ impl Walk {
             gathers.filter_map(|site| walk.stride(&site)).map(i32::unsigned_abs).filter(|&stride| stride > 0).min()?;
         walk.steps = (STRETCH / stride).min(MOST_STEPS).min((MOST_INSTS / inside.len()) as u32);
         (walk.steps * stride >= 16 && walk.steps > 1).then_some(walk)
+    }
+
+    /// Whether each trip stores the next element of something, from the next elements of others.
+    fn maps_elements(&self, function: &Function) -> bool {
+        let impure = function[self.body].insts.iter().filter(|&&value| !function[value].op.is_pure());
+        let Some(sites) = impure.map(|&value| Site::new(function, value)).collect::<Option<Vec<Site>>>() else {
+            return false;
+        };
+        let advances = |site: &Site| {
+            self.stride(site)
+                .is_some_and(|stride| stride == site.size() as i32 || (stride == 0 && site.stored.is_none()))
+        };
+        sites.iter().all(advances) && sites.iter().any(|site| site.stored.is_some())
     }
 
     /// How many bytes an access moves in a trip.
