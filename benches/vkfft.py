@@ -11,22 +11,27 @@ from pyvkfft.opencl import VkFFTApp
 RUNS = 42
 
 
-def best_milliseconds(queue: cl.CommandQueue, shape: str) -> float:
+def measure(queue: cl.CommandQueue, shape: str) -> str:
+    """Milliseconds to the first result and for the best run, and the error against numpy."""
     lengths, batch = shape.split(":")
     slowest_first = [int(length) for length in reversed(lengths.split("x"))]
-    signal = cl.array.to_device(queue, np.ones((int(batch), *slowest_first), np.complex64))
+    parts = np.random.default_rng(7).random((2, int(batch), *slowest_first)) - 0.5
+    data = (parts[0] + 1j * parts[1]).astype(np.complex64)
+    signal = cl.array.to_device(queue, data)
     spectrum = cl.array.empty_like(signal)
+    start, times = time.perf_counter(), []
     plan = VkFFTApp(signal.shape, signal.dtype, queue, ndim=len(slowest_first), inplace=False)
-    times = []
     for _ in range(RUNS):
-        start = time.perf_counter()
         plan.fft(signal, spectrum)
         queue.finish()
-        times.append(time.perf_counter() - start)
-    return 1e3 * min(times)
+        times.append(1e3 * (time.perf_counter() - start))
+        start = time.perf_counter()
+    expected = np.fft.fftn(data, axes=range(1, data.ndim))
+    error = np.linalg.norm(spectrum.get() - expected) / np.linalg.norm(expected)
+    return f"{shape:14} first {times[0]:8.2f}  run {min(times):8.4f}  error {error:.1e}"
 
 
 if __name__ == "__main__":
-    first_device = cl.CommandQueue(cl.create_some_context(interactive=False))
+    context = cl.create_some_context(interactive=False)
     for argument in sys.argv[1:]:
-        print(f"{argument:14} {best_milliseconds(first_device, argument):8.4f}", flush=True)
+        print(measure(cl.CommandQueue(context), argument), flush=True)
