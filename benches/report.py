@@ -108,8 +108,8 @@ def chart(ratios: dict[str, float]) -> str:
         shapes.append(f'<text x="{left + max(ratio, 1) * scale + 6:.0f}" y="{y + 12}">{ratio:.1f}x</text>')
     shapes.append(f'<path d="M{left + scale:.0f} 30V{height - 20}" stroke="#c33" stroke-dasharray="3"/>')
     shapes.append(f'<text x="{left + scale:.0f}" y="{height - 6}" text-anchor="middle" fill="#c33">peer</text>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" font-family="sans-serif" font-size="12">'
-    return "\n".join([opening, *shapes, "</svg>\n"])
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" font-size="12"'
+    return "\n".join([f'{opening} font-family="sans-serif">', *shapes, "</svg>\n"])
 
 
 def main() -> None:
