@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::callbacks::Callback;
+use crate::command_buffer::Replay;
 use crate::{Memory, Result, vendor};
 
 /// A checked command, ready for [`Queue::enqueue`](crate::Queue::enqueue).
@@ -43,6 +44,7 @@ pub(crate) enum Action {
         writes: bool,
         to_host: bool,
     },
+    Replay(Replay),
     /// Runs code of the application's.
     Call {
         function: Mutex<Option<Callback>>,

@@ -9,6 +9,7 @@ mod error;
 
 mod callbacks;
 mod command;
+mod command_buffer;
 mod context;
 mod cpu;
 mod device;
@@ -28,6 +29,7 @@ pub mod settings;
 mod vendor;
 
 pub use command::{Command, HostAddress};
+pub use command_buffer::CommandBuffer;
 pub use context::Context;
 pub use device::{Device, Partition};
 pub use error::{Error, Result};

@@ -86,6 +86,13 @@ impl Job {
         }
     }
 
+    /// Readies a job that has run for running again, so that the checks see no race between the two runs.
+    pub fn rewind(&self) {
+        if let Some(watch) = &self.watch {
+            watch.forget_accesses();
+        }
+    }
+
     pub fn tasks(&self) -> u64 {
         self.tasks
     }

@@ -4,6 +4,7 @@ use brolga_runtime::features;
 use cl_api::*;
 use once_cell::sync::Lazy;
 
+use crate::api::for_each_command_buffer_function;
 use crate::boundary;
 
 macro_rules! nest {
@@ -23,21 +24,30 @@ macro_rules! shims {
 macro_rules! table {
     ($(fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {
         const FUNCTIONS: Dispatch = Dispatch { $($name: Some(shim::$name)),* };
+    };
+}
 
-        /// The entry point of this name, or null.
-        pub fn entry_point(name: &str) -> *mut c_void {
-            match name {
-                $(stringify!($name) => shim::$name as *mut c_void,)*
-                _ => std::ptr::null_mut(),
-            }
+/// Gives a function that finds these by name, and gives null for other names.
+macro_rules! finder {
+    ($(fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {
+        |name: &str| match name {
+            $(stringify!($name) => shim::$name as *mut c_void,)*
+            _ => std::ptr::null_mut(),
         }
     };
+}
+
+/// The entry point of this name, or null.
+pub fn entry_point(name: &str) -> *mut c_void {
+    let find = for_each_entry_point!(finder);
+    find(name)
 }
 
 mod shim {
     use super::*;
 
     for_each_entry_point!(shims);
+    for_each_command_buffer_function!(shims);
     shims! {
         fn clIcdGetFunctionAddressForPlatformKHR(platform: cl_platform_id, name: *const c_char) -> *mut c_void;
         fn clIcdSetPlatformDispatchDataKHR(platform: cl_platform_id, data: *mut c_void) -> cl_int;
@@ -71,7 +81,10 @@ pub fn extension_function(name: &str) -> *mut c_void {
         "clGetKernelSuggestedLocalWorkSizeKHR" => {
             ("cl_khr_suggested_local_work_size", shim::clGetKernelSuggestedLocalWorkSize as _)
         }
-        _ => return std::ptr::null_mut(),
+        _ => {
+            let find = for_each_command_buffer_function!(finder);
+            ("cl_khr_command_buffer", find(name))
+        }
     };
     if features::has(extension) { function } else { std::ptr::null_mut() }
 }

@@ -23,7 +23,7 @@ use crate::command::Action;
 use crate::{Event, Result, process};
 
 /// The cycles below which a command is done before another thread could have started on it.
-const INLINE_COST: f32 = 24_000.0;
+pub const INLINE_COST: f32 = 24_000.0;
 /// How long a thread with nothing to do stays awake. Waking one takes tens of microseconds.
 const SPIN: Duration = Duration::from_micros(200);
 /// After this, a spinning thread offers its core to others.
@@ -74,8 +74,12 @@ impl Executor {
     }
 
     pub(crate) fn is_worth_running_here(&self, action: &Action) -> bool {
-        let is_cheap = action.cost().is_some_and(|cost| cost <= INLINE_COST);
-        is_cheap && (!matches!(action, Action::Launch { .. }) || self.may_compute_here())
+        action.is_small()
+            && match action {
+                Action::Launch { .. } => self.may_compute_here(),
+                Action::Replay(replay) => replay.is_last() && self.may_compute_here(),
+                _ => true,
+            }
     }
 
     fn pool(&self) -> Result<&ThreadPool> {

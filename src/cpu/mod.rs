@@ -15,25 +15,27 @@ use crate::{Result, process};
 
 impl Action {
     /// The number of pieces that threads can run independently.
-    fn tasks(&self) -> u64 {
+    pub fn tasks(&self) -> u64 {
         match self {
             Self::None | Self::Fetch { .. } | Self::Call { .. } | Self::Offloaded(_) => 1,
             Self::Copy { extent, .. } | Self::Fill { extent, .. } => transfer::tasks(extent),
             Self::Launch { job, .. } => job.tasks(),
+            Self::Replay(replay) => replay.tasks(),
         }
     }
 
     /// Roughly the cycles of all tasks together, if that can be known.
-    fn cost(&self) -> Option<f32> {
+    pub fn cost(&self) -> Option<f32> {
         match self {
             Self::None | Self::Fetch { .. } => Some(0.0),
             Self::Call { .. } | Self::Offloaded(_) => None,
             Self::Copy { extent, .. } | Self::Fill { extent, .. } => Some(transfer::cost(extent)),
             Self::Launch { job, .. } => job.cost(),
+            Self::Replay(replay) => replay.cost(),
         }
     }
 
-    fn run(&self, tasks: Range<u64>) -> Result<()> {
+    pub fn run(&self, tasks: Range<u64>) -> Result<()> {
         match self {
             Self::None | Self::Fetch { .. } => {}
             Self::Offloaded(_) => return Err(error!(CL_INVALID_DEVICE, "the launch was made for another device")),
@@ -42,6 +44,7 @@ impl Action {
             // SAFETY: the action holds the memory objects behind the arguments, and the application vouches for its
             // shared virtual memory.
             Self::Launch { job, .. } => unsafe { job.run(tasks) }?,
+            Self::Replay(replay) => replay.run(tasks)?,
             Self::Call { function, .. } => {
                 let function = function.lock().take();
                 function.ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "a native kernel was started twice"))?();
@@ -51,13 +54,21 @@ impl Action {
     }
 
     /// What is left to do once every task has run.
-    fn conclude(&self) {
+    pub fn conclude(&self) {
+        if let Self::Replay(replay) = self {
+            replay.conclude();
+        }
         if let Self::Launch { job, .. } = self {
             let output = job.take_output();
             if !output.is_empty() {
                 process::print(&output);
             }
         }
+    }
+
+    /// Whether it would be over before another thread could have started on it.
+    pub fn is_small(&self) -> bool {
+        self.cost().is_some_and(|cost| cost <= executor::INLINE_COST)
     }
 
     pub fn run_here(&self) -> Result<()> {

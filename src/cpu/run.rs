@@ -77,6 +77,17 @@ impl Run {
 
     pub fn finish(self) {
         self.action.conclude();
+        if let (Action::Replay(replay), None, Some(queue)) = (&*self.action, self.error.get(), self.event.queue())
+            && let Some(next) = replay.next()
+        {
+            // So that this step cannot be the last to hold the buffer's memory.
+            let next = Box::new(Action::Replay(next));
+            drop(self.action);
+            if let Err(error) = queue.device.executor().post(self.event.clone(), next) {
+                self.event.finish(error.code);
+            }
+            return;
+        }
         // Memory that only this command held is free by the time that anyone sees it complete.
         drop(self.action);
         let error = self.error.into_inner().inspect(|error| self.event.context().report(error));

@@ -136,7 +136,7 @@ impl<'a> Use<'a> {
 }
 
 impl Action {
-    fn for_each_use(&self, mut visit: impl FnMut(Use<'_>) -> Result<()>) -> Result<()> {
+    fn for_each_use(&self, mut visit: &mut dyn FnMut(Use<'_>) -> Result<()>) -> Result<()> {
         let mut boxed =
             |place, extent, reads, writes| Use::of_box(place, extent, reads, writes).map_or(Ok(()), &mut visit);
         let (used, obeys_flags) = match self {
@@ -148,6 +148,7 @@ impl Action {
             Self::Fetch { boxes, reads, writes, .. } => {
                 return boxes.iter().try_for_each(|(place, extent)| boxed(place, extent, *reads, *writes));
             }
+            Self::Replay(replay) => return replay.actions().try_for_each(|action| action.for_each_use(visit)),
             Self::Launch { used, .. } => (&used[..], true),
             Self::Offloaded(launch) => (&launch.used[..], true),
             Self::Call { used, .. } => (&used[..], false),
@@ -159,7 +160,7 @@ impl Action {
 
     /// Brings `side` what the action reads.
     pub(crate) fn fetch(&self, side: Side) -> Result<()> {
-        self.for_each_use(|part| part.fetch(side))
+        self.for_each_use(&mut |part| part.fetch(side))
     }
 
     /// Makes `side` the only holder of what the action writes. That is safe once the action is sure to run.
@@ -168,6 +169,6 @@ impl Action {
             *sides = bit(side);
             Ok(())
         };
-        self.for_each_use(|part| if part.writes { part.update(side, own) } else { Ok(()) })
+        self.for_each_use(&mut |part| if part.writes { part.update(side, own) } else { Ok(()) })
     }
 }

@@ -120,6 +120,10 @@ impl Launch {
         }
     }
 
+    pub fn forget_accesses(&self) {
+        self.shadows.iter().for_each(Cells::clear);
+    }
+
     /// Lends `run` a frame for the instrumented kernel, made from the plain one, for this thread alone.
     pub fn with_frame<T>(&self, plain: &[u64], run: impl FnOnce(&[u64]) -> T) -> T {
         let result = match &self.watched.checks {

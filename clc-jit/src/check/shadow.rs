@@ -106,6 +106,11 @@ impl Cells {
         Ok(Self { region, count: count as usize })
     }
 
+    pub fn clear(&self) {
+        let words = self.all().iter().flat_map(|cell| [&cell.write, &cell.read, &cell.spare]);
+        words.filter(|word| word.load(Relaxed) != 0).for_each(|word| word.store(0, Relaxed));
+    }
+
     pub fn all(&self) -> &[Cell] {
         // SAFETY: the region is aligned and large enough, zeros make a valid cell, and cells change only atomically.
         unsafe { std::slice::from_raw_parts(self.region.start().cast(), self.count) }

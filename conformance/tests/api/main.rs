@@ -4,6 +4,7 @@
 mod support;
 
 mod buffers;
+mod command_buffers;
 mod entry_points;
 mod events;
 mod guest;

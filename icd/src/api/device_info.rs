@@ -180,6 +180,9 @@ pub fn clGetDeviceInfo(device: Ref<Device>, name: cl_device_info, reply: Reply) 
             reply.slice(&[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS])
         }
         CL_DEVICE_PARTITION_PROPERTIES => reply.value::<cl_device_partition_property>(0),
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => reply.value(CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => reply.value(Queue::SUPPORTED_FLAGS),
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => reply.value::<cl_command_queue_properties>(0),
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN => reply.value::<cl_device_affinity_domain>(0),
         CL_DEVICE_PARTITION_TYPE => reply.slice::<cl_device_partition_property>(&partition_type(&device)),
         _ => Err(unknown_query(name, "device")),

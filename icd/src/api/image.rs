@@ -198,9 +198,8 @@ pub fn clEnqueueFillImage(
     region: [usize; 3],
     enqueue: Enqueue,
 ) -> Result<()> {
-    // SAFETY: the image's format says how long a colour is.
-    let colour = required(unsafe { colour.bytes(4 * image.as_image()?.format.colour_words()) }, "colour")?;
-    let colour: Vec<_> = colour.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect();
+    // SAFETY: the colour is the one given for this image.
+    let colour = unsafe { colour_words(&image, colour) }?;
     enqueue.submit(&queue, Command::fill_image(&queue.context, &colour, ImageBox { memory: &image, origin, region })?)
 }
 
@@ -221,4 +220,12 @@ pub fn clEnqueueMapImage(
     row.set(image.row_pitch);
     slice.set(slice_pitch(image));
     Ok(pointer(map.address))
+}
+
+/// # Safety
+/// `colour` is null or as long as the image's format requires.
+pub(super) unsafe fn colour_words(image: &Memory, colour: Array<c_void>) -> Result<Vec<u32>> {
+    // SAFETY: passed on from the caller.
+    let colour = required(unsafe { colour.bytes(4 * image.as_image()?.format.colour_words()) }, "colour")?;
+    Ok(colour.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect())
 }

@@ -222,7 +222,7 @@ pub fn clGetKernelSubGroupInfo(
 
 /// # Safety
 /// Each array is null or has `dimensions` sizes.
-unsafe fn range(dimensions: cl_uint, [offset, global, local]: [Array<usize>; 3]) -> Result<NdRange> {
+pub(super) unsafe fn range(dimensions: cl_uint, [offset, global, local]: [Array<usize>; 3]) -> Result<NdRange> {
     ensure!((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION, "a range cannot have {dimensions} dimensions");
     let padded = |sizes: Array<usize>, unused| {
         // SAFETY: passed on from the caller.

@@ -2,6 +2,7 @@
 
 mod absent;
 mod buffer;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;
@@ -18,6 +19,7 @@ mod vendor_info;
 
 pub use absent::*;
 pub use buffer::*;
+pub use command_buffer::*;
 pub use context::*;
 pub use device::*;
 pub use device_info::*;
@@ -60,4 +62,5 @@ counted_objects! {
     Program: clRetainProgram, clReleaseProgram;
     Kernel: clRetainKernel, clReleaseKernel;
     Event: clRetainEvent, clReleaseEvent;
+    CommandBuffer: clRetainCommandBufferKHR, clReleaseCommandBufferKHR;
 }

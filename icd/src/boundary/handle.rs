@@ -58,6 +58,7 @@ objects! {
     Program, "program", CL_INVALID_PROGRAM;
     Kernel, "kernel", CL_INVALID_KERNEL;
     Event, "event", CL_INVALID_EVENT;
+    CommandBuffer, "command buffer", CL_INVALID_COMMAND_BUFFER_KHR;
 }
 
 fn table_address() -> usize {

@@ -15,6 +15,7 @@ const SUITES: &[(&str, &str, &str)] = &[
     ("compiler", "compiler/test_compiler", ""),
     ("atomics", "atomics/test_atomics", ""),
     ("buffers", "buffers/test_buffers", ""),
+    ("command_buffer", "extensions/cl_khr_command_buffer/test_cl_khr_command_buffer", ""),
     ("commonfns", "commonfns/test_commonfns", ""),
     ("contractions", "contractions/test_contractions", ""),
     ("device_execution", "device_execution/test_device_execution", "-w"),
