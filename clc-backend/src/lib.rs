@@ -25,6 +25,9 @@ pub struct Options {
     pub perf_map: bool,
     /// Keep what [`Code::show_to_debuggers`] needs.
     pub debug: bool,
+    /// A bit for each argument that is a buffer too large for the cache. If the function only writes to it,
+    /// the wide emitter stores past the cache.
+    pub uncached: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

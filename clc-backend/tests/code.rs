@@ -4,13 +4,17 @@ use clc_backend::{Code, Options, Target, compile};
 use clc_ir::Function;
 use clc_ir::abi::frame;
 
-/// In `body`, `xL` stands for the target's lane count.
 fn build(target: Target, body: &str) -> Code {
+    build_for(target, body, 0)
+}
+
+/// In `body`, `xL` stands for the target's lane count.
+fn build_for(target: Target, body: &str, uncached: u64) -> Code {
     let body = body.replace("xL", &format!("x{}", target.vector_unit().lanes));
     let text = format!("function \"test\" {{\nentry(in: i64, out: i64, first: i64, end: i64):\n{body}\n}}");
     let function: Function = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
     clc_ir::verify::tasks(&function).unwrap();
-    compile(&function, target, Options { disassemble: true, ..Options::default() }).unwrap()
+    compile(&function, target, Options { disassemble: true, uncached, ..Options::default() }).unwrap()
 }
 
 /// The mnemonics before the return, without padding.
@@ -142,5 +146,47 @@ fn a_block_is_reordered_rather_than_spilled() {
     let body = loads.chain(squares).chain(stores).collect::<String>() + "return";
     for target in Target::available().filter(|&target| target != Target::Cranelift) {
         assert_eq!(build(target, &body).statistics().spills, 0, "{target}");
+    }
+}
+
+#[test]
+fn only_a_large_output_that_is_not_read_is_stored_past_the_cache() {
+    for target in Target::available().filter(|&target| target != Target::Cranelift) {
+        let lanes = u64::from(target.vector_unit().lanes);
+        let numbers: Vec<String> = (0..lanes).map(|lane| lane.to_string()).collect();
+        let body = |source: &str| {
+            format!(
+                "buffer: i64 = load constant offset {} in, 0:i64, true
+                jump again(first)
+            again(i: i64):
+                here: i64xL = splat i
+                all: i64xL = add here, [{}]:i64xL
+                ends: i64xL = splat end
+                on: boolxL = ult all, ends
+                old: i64xL = load global scale 8 {source}, i, on
+                new: i64xL = add old, all
+                store global scale 8 buffer, i, on, new
+                next: i64 = add i, {lanes}:i64
+                left: bool = ult next, end
+                branch left, again(next), done
+            done:
+                return",
+                8 * (frame::ARGS + 1),
+                numbers.join(", ")
+            )
+        };
+        let streams = |code: &Code| code.disassembly().unwrap().contains("vmovnt");
+        assert!(
+            !streams(&build_for(target, &body("buffer"), 0b10)) && !streams(&build_for(target, &body("out"), 0b01))
+        );
+        let code = build_for(target, &body("out"), 0b10);
+        assert!(streams(&code) && code.disassembly().unwrap().contains("sfence"));
+        for start in 0..8 {
+            let (mut source, mut buffer, mut frame) = ([7u64; 53], [0u64; 72], [0; frame::ARGS + 2]);
+            frame[frame::ARGS + 1] = buffer[start..].as_mut_ptr() as u64;
+            // SAFETY: the function reads 53 words of `source`, and writes as many of `buffer` from `start`.
+            unsafe { code.entry()(frame.as_ptr(), source.as_mut_ptr().cast(), 0, 53) };
+            assert!(buffer[start..].iter().copied().take(54).eq((7..60).chain([0])), "{target}: {buffer:?}");
+        }
     }
 }

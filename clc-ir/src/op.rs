@@ -104,6 +104,8 @@ pub enum Legal {
     MulLow { signed: bool },
     /// `() -> I64`: the address of 8 bytes on the stack, where accesses of lanes that are off can go.
     Spare,
+    /// `(address, vector)`: a store past the cache, aligned to the vector's size.
+    Stream,
 }
 
 impl Op {
@@ -115,7 +117,7 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Self::Load(access) => access.volatile,
-            Self::Store(_) | Self::Atomic(..) | Self::Fence | Self::Barrier => true,
+            Self::Store(_) | Self::Legal(Legal::Stream) | Self::Atomic(..) | Self::Fence | Self::Barrier => true,
             Self::Call(_) | Self::Service(_) | Self::CallHost => true,
             Self::Ballot | Self::SubGroupShuffle => true,
             _ => false,

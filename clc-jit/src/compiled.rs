@@ -21,6 +21,9 @@ const VARIANTS: usize = 64;
 /// The optimiser and the back ends do not recurse with the size of a kernel, and use a small part of this.
 const COMPILER_STACK: usize = 1 << 20;
 
+/// About as much as stays in the caches near a few cores.
+const CACHE_BYTES: u64 = 30 << 20;
+
 /// Holds nothing that a kernel can change, so programs built from one source can share it.
 pub struct Compiled {
     module: Module,
@@ -104,6 +107,7 @@ impl Compiled {
         let mut variant = Variant::for_launch(self.usage(kernel), range.offset, range.global, range.local, small);
         variant.buffers_apart = small && are_apart(args);
         variant.args.extend(args.iter().zip(0..).filter_map(|(arg, index)| Some((index, known(arg)?))));
+        variant.uncached = if variant.buffers_apart { uncached(range, args) } else { 0 };
         variant
     }
 
@@ -153,6 +157,21 @@ fn are_apart(args: &[Arg<'_>]) -> bool {
     let mut extents: smallvec::SmallVec<[_; 12]> = args.iter().filter_map(extent).collect();
     extents.sort_unstable();
     extents.windows(2).all(|pair| pair[0].1 <= pair[1].0)
+}
+
+/// A bit for each large buffer that the launch may well cover, if together those overflow the cache.
+fn uncached(range: &Range, args: &[Arg<'_>]) -> u64 {
+    let items = range.global.iter().fold(1u64, |items, &size| items.saturating_mul(size));
+    let (mut bits, mut bytes) = (0, 0u64);
+    for (arg, bit) in args.iter().zip(0..u64::BITS) {
+        if let Arg::Memory { size: Some(size), .. } = *arg
+            && size >= CACHE_BYTES / 8
+            && items >= size / 64
+        {
+            (bits, bytes) = (bits | 1 << bit, bytes.saturating_add(size));
+        }
+    }
+    if bytes >= CACHE_BYTES { bits } else { 0 }
 }
 
 fn is_small(arg: &Arg<'_>) -> bool {

@@ -58,7 +58,12 @@ impl Executable {
         if engine != Engine::Native(target) {
             return Ok(Self { runner: Runner::Tasks(function.into()), tile, scratch_bytes, stack_bytes: 0, item_cost });
         }
-        let options = Options { disassemble: key.is_some(), perf_map: SETTINGS.perf_map, debug: sources.is_some() };
+        let options = Options {
+            disassemble: key.is_some(),
+            perf_map: SETTINGS.perf_map,
+            debug: sources.is_some(),
+            uncached: variant.uncached,
+        };
         let mut code = generate(&function, target, options)?;
         if let Some(sources) = sources {
             code.show_to_debuggers(&kernel.name, &sources.paths);

@@ -67,6 +67,8 @@ pub struct Variant {
     pub reach: [Reach; 2],
     /// By argument index.
     pub args: Vec<(u32, KnownArg)>,
+    /// A bit for each argument that is a buffer which this launch will not leave in the cache. Only a hint.
+    pub uncached: u64,
 }
 
 impl Default for Variant {
@@ -80,6 +82,7 @@ impl Default for Variant {
             zero_offset: false,
             reach,
             args: Vec::new(),
+            uncached: 0,
         }
     }
 }

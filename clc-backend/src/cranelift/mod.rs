@@ -45,7 +45,7 @@ fn configure(cpu: isa::Builder) -> std::result::Result<OwnedTargetIsa, String> {
 }
 
 fn compile_for(function: &Function, options: Options, cpu: &dyn TargetIsa) -> Result<Assembled> {
-    let legal = legalise(function, Isa { lanes: LANES, has });
+    let legal = legalise(function, Isa { lanes: LANES, has }, 0);
     let mut context = Context::for_function(translate::function(&legal, cpu, options.debug));
     context.set_disasm(options.disassemble);
     let code = context.compile(cpu, &mut ControlPlane::default());

@@ -46,6 +46,39 @@ impl Legaliser<'_> {
         }
     }
 
+    /// A contiguous store that goes past the cache if it is aligned and has every lane on.
+    pub(super) fn stream(&mut self, access: Access, args: &[Value]) -> Parts {
+        let (ty, base, mask) = (self.source.ty(args[3]), self.whole(args[0]), self.whole(args[2]));
+        let start = self.start(VectorAccess { access, ty, base, index: args[1], mask, stored: None });
+        let bytes = 4 * u64::from(ty.lanes);
+        let skew = self.binary_with(Binary::And, start, bytes - 1);
+        let [aligned, past, through, done] = [(); 4].map(|()| self.add_block());
+        self.out.function.blocks[through].cold = true;
+        let is_aligned = self.compare_with(Cond::Eq, skew, 0);
+        self.out.branch(is_aligned, aligned, through);
+
+        self.switch_to(aligned);
+        if self.out.function.as_constant(mask) == Some(1) {
+            self.out.jump(past, &[]);
+        } else {
+            let is_full = self.share(Op::All, Type::BOOL, mask);
+            self.out.branch(is_full, past, through);
+        }
+
+        self.switch_to(past);
+        for (part, offset) in self.parts_of(args[3]).0.into_iter().zip([0, bytes]).take(1 + usize::from(is_split(ty))) {
+            let address = self.binary_with(Binary::Add, start, offset);
+            self.out.inst(Op::Legal(Legal::Stream), Type::VOID, &[address, part]);
+        }
+        self.out.jump(done, &[]);
+
+        self.switch_to(through);
+        self.access(access, ty, args);
+        self.out.jump(done, &[]);
+        self.switch_to(done);
+        Parts::unset()
+    }
+
     fn needs_halves(&self, vector: VectorAccess) -> bool {
         is_split(vector.ty) || is_split(self.source.ty(vector.index))
     }

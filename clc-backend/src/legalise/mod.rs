@@ -23,11 +23,12 @@ mod arithmetic;
 mod convert;
 mod memory;
 mod split;
+mod streaming;
 
 use clc_ir::cfg::Cfg;
 use clc_ir::{Binary, BlockId, Builder, Cond, Convert, Function, Legal, Op, Scalar, Type, Unary, Value, Values, eval};
 use cranelift_entity::packed_option::ReservedValue;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// What a target has.
@@ -53,7 +54,9 @@ pub struct Form {
     pub masked: bool,
 }
 
-pub fn legalise(source: &Function, isa: Isa) -> Function {
+/// Only a target that has [`Legal::Stream`] may name any arguments in [`uncached`](crate::Options::uncached).
+pub fn legalise(source: &Function, isa: Isa, uncached: u64) -> Function {
+    let cfg = Cfg::new(source);
     let mut function = Function::new(source.name.as_str(), &[], &[]);
     function.values.reserve(source.values.len() + source.values.len() / 2);
     for _ in 1..source.blocks.len() {
@@ -66,8 +69,9 @@ pub fn legalise(source: &Function, isa: Isa) -> Function {
         parts: vec![Parts::unset(); source.values.len()],
         shared: FxHashMap::default(),
         quotients: FxHashMap::default(),
+        streamed: streaming::find(source, &cfg, uncached),
     };
-    for block in Cfg::new(source).order {
+    for block in cfg.order {
         legaliser.block(block);
     }
     legaliser.out.function
@@ -98,6 +102,7 @@ struct Legaliser<'a> {
     isa: Isa,
     out: Builder,
     parts: Vec<Parts>,
+    streamed: FxHashSet<Value>,
     /// Operations of one operand that the current block already has.
     shared: FxHashMap<(Op, Type, Value), Value>,
     /// Likewise for divisions, by signedness and operands, which remainders share.

@@ -150,6 +150,7 @@ impl Legaliser<'_> {
         let (op, ty, args) = (inst.op, inst.ty, inst.args.as_slice());
         match op {
             Op::Load(access) => self.access(access, ty, args),
+            Op::Store(access) if self.streamed.contains(&value) => self.stream(access, args),
             Op::Store(access) => self.access(access, self.source.ty(args[3]), args),
             Op::Atomic(op, space) => Parts::one(self.atomic(op, space, ty, args)),
             Op::Splat => {

@@ -11,6 +11,7 @@ use crate::debugger::Frame;
 const PAGE: i32 = 4096;
 const FRAME_ALIGN: i32 = 64;
 const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
+const SFENCE: [u8; 3] = [0x0f, 0xae, 0xf8];
 const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
 
 struct Emitter<'a> {
@@ -18,6 +19,7 @@ struct Emitter<'a> {
     layout: &'a Layout,
     allocation: &'a Allocation,
     linker: Linker,
+    streams: bool,
     statistics: Statistics,
     marks_lines: bool,
 }
@@ -29,7 +31,9 @@ pub fn emit(
     marks_lines: bool,
 ) -> (Linked, Statistics, Frame) {
     let linker = Linker::new(program.blocks.len(), allocation.insts.len());
-    let mut emitter = Emitter { program, layout, allocation, linker, statistics: Statistics::default(), marks_lines };
+    let streams = program.insts.iter().any(|inst| inst.opcode == opcode::VMOVNT);
+    let mut emitter =
+        Emitter { program, layout, allocation, linker, streams, statistics: Statistics::default(), marks_lines };
     emitter.prologue();
     emitter.blocks();
     let frame = Frame::Pushed { registers: emitter.saved_registers().collect(), moved: allocation.frame_bytes != 0 };
@@ -72,6 +76,10 @@ impl Emitter<'_> {
     }
 
     fn epilogue(&mut self) {
+        if self.streams {
+            // Other stores, such as the one that says that the kernel is done, would not wait for those.
+            self.linker.bytes(&SFENCE);
+        }
         if self.allocation.frame_bytes != 0 {
             self.linker.inst(&Inst::short(opcode::MOV.wide(true)).reg(Reg::RSP).rm(Operand::at(Reg::RSP, 0)));
         }

@@ -23,7 +23,7 @@ use crate::{Assembled, Options, Target};
 
 pub fn compile(function: &Function, target: Target, options: Options) -> Assembled {
     let avx512 = target == Target::Avx512;
-    let mut function = legalise(function, features::isa(target));
+    let mut function = legalise(function, features::isa(target), options.uncached);
     let layout = layout::Layout::new(&function);
     schedule::schedule(&mut function, &layout, usize::from(target.vector_unit().registers) - 1);
     if avx512 {

@@ -211,6 +211,8 @@ pub const SHRX: Opcode = bmi(PF2 | M38, 0xf7);
 pub const SARX: Opcode = bmi(PF3 | M38, 0xf7);
 pub const RORX: Opcode = bmi(PF2 | M3A, 0xf0);
 pub const ANDN: Opcode = bmi(M38, 0xf2);
+/// Writes the vvvv field.
+pub const BLSR: Opcode = bmi(M38, 0xf3).digit(1);
 pub const POPCNT: Opcode = legacy(PF3 | M0F, 0xb8);
 pub const TZCNT: Opcode = legacy(PF3 | M0F, 0xbc);
 pub const LZCNT: Opcode = legacy(PF3 | M0F, 0xbd);
@@ -262,6 +264,7 @@ pub const VMOVMSKPS: Opcode = avx2(M0F, 0x50).with(REGISTER_ONLY);
 // Moves of vectors and floats.
 pub const VMOVU: Opcode = avx(M0F, 0x10, Span::Vector(0));
 pub const VMOVU_STORE: Opcode = VMOVU.plus(1);
+pub const VMOVNT: Opcode = avx(M0F, 0x2b, Span::Vector(0));
 pub const VMOVA: Opcode = avx(M0F, 0x28, Span::Vector(0));
 pub const VMOV_FROM_INT: Opcode = avx(P66 | M0F, 0x6e, Span::Element);
 pub const VMOV_TO_INT: Opcode = avx(P66 | M0F, 0x7e, Span::Element);

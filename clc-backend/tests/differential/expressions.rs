@@ -207,6 +207,9 @@ impl Generator {
                 args[0] = self.out.select(defined, args[0], zero);
             }
             Op::Convert(Convert::Bitcast | Convert::FloatToHalf) => args[0] = self.without_nan(args[0]),
+            Op::Binary(Binary::And) if ty.scalar != Bool && self.rng.u8(..8) == 0 => {
+                args[1] = self.out.binary_with(Binary::Add, args[0], u64::MAX);
+            }
             // Choosing between a result and one of its operands is how a masked update looks.
             Op::Select if self.rng.bool() && self.out.function[args[1]].op.is_pure() => {
                 let same =

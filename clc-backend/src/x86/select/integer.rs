@@ -5,7 +5,7 @@ use clc_ir::{Op, Type, Unary, Value};
 
 use super::Selector;
 use super::memory::accumulate;
-use crate::x86::inst::{Inst, Operand, RM};
+use crate::x86::inst::{Inst, Operand, RM, VVVV};
 use crate::x86::opcode::{self, Opcode};
 
 impl Selector<'_> {
@@ -43,6 +43,11 @@ impl Selector<'_> {
         self.one(opcode, 16, b).reg(self.reg(a))
     }
 
+    /// Whether `a` is `b - 1`.
+    fn is_predecessor(&self, a: Value, b: Value) -> bool {
+        self.op(a) == Op::Binary(Add) && self.args(a)[0] == b && self.immediate(self.args(a)[1]) == Some(-1)
+    }
+
     fn binary(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Inst {
         let (wide, bits) = (ty == Type::I64, ty.scalar.bits() as i32);
         let lea = |address| Inst::short(opcode::LEA.wide(wide)).rm(address);
@@ -62,6 +67,8 @@ impl Selector<'_> {
             (Mul, Some(factor)) => self.one(opcode::IMUL_IMM.wide(wide), 16, a).imm(factor),
             (Mul, None) => self.overwriting(opcode::IMUL.wide(wide), a, b),
             (And, _) if wide && self.function.as_constant(b) == Some(0xffff_ffff) => self.one(opcode::MOV, 16, a),
+            (And, None) if self.is_predecessor(a, b) => self.one(opcode::BLSR.wide(wide), 16, b).writing(VVVV),
+            (And, None) if self.is_predecessor(b, a) => self.one(opcode::BLSR.wide(wide), 16, a).writing(VVVV),
             (And, Some(0xff)) => self.one(opcode::MOVZX8, 16, a),
             (And, Some(0xffff)) => self.one(opcode::MOVZX16, 16, a),
             (And, None) if let Some(a) = self.complement(a) => self.two(opcode::ANDN.wide(wide), 16, a, b),

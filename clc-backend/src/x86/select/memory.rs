@@ -81,6 +81,12 @@ impl Selector<'_> {
         Operand { index: self.reg(args[1]), scale: access.scale, ..Operand::at(base, offset) }
     }
 
+    pub(super) fn plain_address(&mut self, address: Value) -> Operand {
+        let mut offset = 0;
+        let base = self.peel(address, 1, &mut offset).map_or(Reg::NONE, |base| self.reg(base));
+        Operand::at(base, offset)
+    }
+
     /// Whether `value` is a plain load that would read the same here.
     pub(super) fn is_movable_load(&self, value: Value) -> bool {
         matches!(self.op(value), Op::Load(access) if !access.volatile)
@@ -271,7 +277,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn atomic(&mut self, op: Atomic, ty: Type, args: &[Value]) -> Inst {
-        let (address, operand, wide) = (Operand::at(self.reg(args[0]), 0), self.reg(args[1]), ty == Type::I64);
+        let (address, operand, wide) = (self.plain_address(args[0]), self.reg(args[1]), ty == Type::I64);
         match op {
             Atomic::Add => Inst::short(opcode::XADD.wide(wide)).reg(operand),
             Atomic::Exchange => Inst::short(opcode::XCHG.wide(wide)).reg(operand),

@@ -80,6 +80,11 @@ pub fn select(function: &Function, layout: &Layout, avx512: bool) -> Program {
     Program { avx512, insts, blocks, regs, constants }
 }
 
+/// Whether an `I32` from this operation has zeros above it, as the result of any 32-bit instruction does.
+fn writes_whole_register(op: Op) -> bool {
+    matches!(op, Op::Load(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::MaskBits | Op::Extract(_))
+}
+
 impl<'a> Selector<'a> {
     /// Fills in the facts, and gives the epoch at the end of each block.
     fn survey(&mut self) -> Vec<u32> {
@@ -148,6 +153,12 @@ impl<'a> Selector<'a> {
         Some(match op {
             Op::Store(access) => {
                 self.store(access, args);
+                return None;
+            }
+            Op::Legal(Legal::Stream) => {
+                let inst = Inst::new(opcode::VMOVNT, self.full).reg(self.reg(args[1]));
+                let address = self.plain_address(args[0]);
+                self.push(inst.rm(address));
                 return None;
             }
             Op::Fence => {
@@ -249,7 +260,9 @@ impl<'a> Selector<'a> {
             let is_same = match self.op(value) {
                 Op::Convert(Convert::Truncate) | Op::Legal(Legal::Reinterpret) => true,
                 Op::Convert(Convert::Bitcast) => ty.is_vector(),
-                Op::Convert(Convert::ZExt) => !ty.is_vector() && from_bool(),
+                Op::Convert(Convert::ZExt) => {
+                    !ty.is_vector() && (from_bool() || writes_whole_register(self.op(args[0])))
+                }
                 Op::Convert(Convert::SExt) => ty.is_vector() && from_bool() && !self.avx512,
                 Op::Legal(Legal::Half(0)) => self.avx512 || !from_bool(),
                 _ => false,
