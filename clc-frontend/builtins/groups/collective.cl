@@ -1,7 +1,8 @@
 // Reductions and scans over sub-groups and work-groups.
 
-// `MAX_GROUP_SIZE` in clc-ir/src/abi.rs, in sub-groups.
-#define MAX_SUB_GROUPS (4096 / SUB_GROUP_SIZE)
+// `MAX_GROUP_SIZE` in clc-ir/src/abi.rs.
+#define MAX_GROUP_SIZE 4096
+#define MAX_SUB_GROUPS (MAX_GROUP_SIZE / SUB_GROUP_SIZE)
 
 #for OP TYPES in add numbers, mul numbers, min numbers, max numbers, and integers, or integers, xor integers
 // When every member is here, each step doubles the run of members that a value covers.
@@ -22,7 +23,12 @@ T sub_group_scan_exclusive_$OP(T x) {
 }
 
 #pragma builtin T in $TYPES; scalar
-T sub_group_reduce_$OP(T x) { return sub_group_shuffle(sub_group_scan_inclusive_$OP(x), get_sub_group_size() - 1); }
+T sub_group_reduce_$OP(T x) {
+    if (work_items_in_group() % SUB_GROUP_SIZE != 0)
+        return sub_group_shuffle(sub_group_scan_inclusive_$OP(x), get_sub_group_size() - 1);
+    __repeat (step, SUB_GROUP_STEPS) x = combine_$OP(x, sub_group_shuffle_xor(x, 1u << step));
+    return x;
+}
 
 // With gaps among the members, each follows a link to the one before it, and the links double instead.
 #pragma builtin T in $TYPES; scalar
@@ -71,8 +77,24 @@ static T first_sub_groups_$OP(T total, uint count) {
     return prefixes[count];
 }
 
+// The first sub-group combines the others member by member, so that there is one round of shuffles in all.
 #pragma builtin T in $TYPES; scalar
-T work_group_reduce_$OP(T x) { return first_sub_groups_$OP(sub_group_scan_inclusive_$OP(x), get_num_sub_groups()); }
+T work_group_reduce_$OP(T x) {
+    local T values[MAX_GROUP_SIZE];
+    local T total;
+    uint id = get_local_linear_id(), size = work_items_in_group();
+    values[id] = x;
+    __ir_barrier();
+    if (id < SUB_GROUP_SIZE) {
+        T sum = values[id];
+        for (uint first = SUB_GROUP_SIZE; first < size; first += SUB_GROUP_SIZE)
+            if (size % SUB_GROUP_SIZE == 0 || first + id < size) sum = combine_$OP(sum, values[first + id]);
+        sum = sub_group_reduce_$OP(sum);
+        if (id == 0) total = sum;
+    }
+    __ir_barrier();
+    return total;
+}
 
 #pragma builtin T in $TYPES; scalar
 T work_group_scan_inclusive_$OP(T x) {
