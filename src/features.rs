@@ -50,7 +50,6 @@ pub(crate) const EXTENSIONS: &[(&str, cl_version)] = &[
     ("cl_khr_subgroup_shuffle", V1),
     ("cl_khr_subgroup_shuffle_relative", V1),
     ("cl_khr_suggested_local_work_size", V1),
-    ("cl_khr_work_group_uniform_arithmetic", V1),
 ];
 
 /// The optional features of OpenCL C 3.0.

@@ -10,7 +10,7 @@ impl Translator<'_> {
     /// `None` for an instruction of another kind.
     pub fn composite(&self, op: Op, ty: Id, operands: &[u32]) -> Option<Result<String>> {
         Some(match (op, operands) {
-            (Op::Load, [pointer, access @ ..]) => self.dereference(*pointer, access.first()),
+            (Op::Load, [pointer, access @ ..]) => self.dereference(*pointer, access),
             (Op::AccessChain | Op::InBoundsAccessChain, [base, indices @ ..]) => {
                 self.access_chain(*base, None, indices)
             }
@@ -18,7 +18,7 @@ impl Translator<'_> {
                 self.access_chain(*base, Some(*element), indices)
             }
             (Op::CompositeExtract, [whole, indices @ ..]) => self.extract(*whole, indices),
-            (Op::CompositeConstruct | Op::SampledImage, _) => self.construct(ty, operands),
+            (Op::CompositeConstruct, _) => self.construct(ty, operands),
             (Op::VectorShuffle, [first, second, choices @ ..]) => self.vector_of(ty, |lane| {
                 let first_lanes = self.type_of(*first)?.lanes();
                 match operand(choices, lane as usize)? {
@@ -34,28 +34,55 @@ impl Translator<'_> {
         })
     }
 
-    pub fn dereference(&self, pointer: Id, access: Option<&u32>) -> Result<String> {
-        let (space, to) = self.pointer(self.value(pointer)?.ty)?;
-        let is_volatile = access.is_some_and(|bits| bits & MemoryAccess::VOLATILE.bits() != 0);
-        let qualifier = if is_volatile { "volatile " } else { "" };
-        Ok(format!("*({} {qualifier}{space} *){}", self.ty(to)?.name, self.text(pointer)?))
+    /// `access` is the instruction's memory operands.
+    pub fn dereference(&self, pointer: Id, access: &[u32]) -> Result<String> {
+        if self.plain_variables.contains(&pointer) {
+            return Ok(format!("s{pointer}"));
+        }
+        let to = self.ty(self.pointer(self.value(pointer)?.ty)?.1)?;
+        self.place(pointer, &to.name, to.align, access)
     }
 
-    /// A copy of a known size is a struct assignment, which the optimiser can split into values.
-    pub fn copy_bytes(&self, operands: &[u32]) -> Result<String> {
-        let ([to, from, size], _) = leading(operands)?;
-        let space = |pointer| self.pointer(self.value(pointer)?.ty).map(|(space, _)| space);
-        let (to, from) = (space(to)?, space(from)?);
-        let template = match self.value(size)?.bits {
-            Some(bytes @ 1..) => {
-                let unit = if bytes % 4 == 0 { "uint" } else { "uchar" };
-                format!(
-                    "{{ typedef struct {{ {unit} e[$2 / sizeof({unit})]; }} all; *({to} all *)$0 = *({from} all *)$1; }}"
-                )
-            }
-            _ => format!("for (ulong i = 0; i < $2; i++) (({to} uchar *)$0)[i] = (({from} uchar *)$1)[i]"),
+    /// The optimiser relies on alignment, so a place must not claim more of it than the module does.
+    fn place(&self, pointer: Id, name: &str, align: u32, access: &[u32]) -> Result<String> {
+        let (space, _) = self.pointer(self.value(pointer)?.ty)?;
+        let flags = MemoryAccess::from_bits_retain(access.first().copied().unwrap_or(0));
+        let qualifier = if flags.contains(MemoryAccess::VOLATILE) { "volatile " } else { "" };
+        let promised = match access.get(1).filter(|_| flags.contains(MemoryAccess::ALIGNED)) {
+            Some(&bytes) => bytes,
+            None if self.has_packed_struct => 1,
+            None => align,
         };
-        self.fill(&template, operands, None)
+        let pointer = self.text(pointer)?;
+        Ok(if promised < align {
+            let loose = format!("struct __attribute__((packed, aligned({promised}))) {{ {name} v; }}");
+            format!("(({loose} {qualifier}{space} *){pointer})->v")
+        } else {
+            format!("*({name} {qualifier}{space} *){pointer}")
+        })
+    }
+
+    /// `OpCopyMemory` and `OpCopyMemorySized`. A copy of a known size is an assignment, which the optimiser can split.
+    pub fn copy(&self, op: Op, operands: &[u32]) -> Result<String> {
+        let ([to, from], rest) = leading(operands)?;
+        let (size, to_access) =
+            if op == Op::CopyMemory { (None, rest) } else { leading(rest).map(|([size], rest)| (Some(size), rest))? };
+        let first_length =
+            to_access.first().map_or(0, |flags| if flags & MemoryAccess::ALIGNED.bits() == 0 { 1 } else { 2 });
+        let from_access = to_access.get(first_length..).filter(|second| !second.is_empty()).unwrap_or(to_access);
+        let Some(size) = size else {
+            return Ok(format!("{} = {}", self.dereference(to, to_access)?, self.dereference(from, from_access)?));
+        };
+        let Some(bytes @ 1..) = self.value(size)?.bits else {
+            let (to, from) = (self.place(to, "uchar", 1, to_access)?, self.place(from, "uchar", 1, from_access)?);
+            return Ok(format!("for (ulong i = 0; i < {}; i++) (&{to})[i] = (&{from})[i]", self.text(size)?));
+        };
+        let is_aligned =
+            |access: &[u32]| matches!(access, [flags, (4..), ..] if flags & MemoryAccess::ALIGNED.bits() != 0);
+        let (unit, step) =
+            if bytes % 4 == 0 && is_aligned(to_access) && is_aligned(from_access) { ("uint", 4) } else { ("uchar", 1) };
+        let (to, from) = (self.place(to, "whole", step, to_access)?, self.place(from, "whole", step, from_access)?);
+        Ok(format!("{{ typedef struct {{ {unit} e[{}]; }} whole; {to} = {from}; }}", bytes / u64::from(step)))
     }
 
     fn access_chain(&self, base: Id, element: Option<Id>, indices: &[Id]) -> Result<String> {

@@ -62,7 +62,7 @@ impl<'a> Translator<'a> {
         let ([id], operands) = leading(operands)?;
         let opaque = |name: &str, handle| (name.to_owned(), Kind::Opaque { handle });
         let (name, kind) = match (op, operands) {
-            (Op::TypeVoid | Op::TypeOpaque | Op::TypeFunction, _) => ("void".into(), Kind::Void),
+            (Op::TypeVoid | Op::TypeOpaque | Op::TypeSampledImage | Op::TypeFunction, _) => ("void".into(), Kind::Void),
             (Op::TypeBool, _) => ("bool".into(), Kind::Bool),
             (Op::TypeInt, &[bits @ (8 | 16 | 32 | 64), _]) => {
                 (["uchar", "ushort", "uint", "ulong"][bits.ilog2() as usize - 3].into(), Kind::Int { bits })
@@ -93,9 +93,6 @@ impl<'a> Translator<'a> {
                 (format!("{space} void *"), Kind::Pointer { space, to: pointee.first().copied().unwrap_or(0) })
             }
             (Op::TypeImage, _) => ("constant void *".into(), Kind::Image(image_type(operands)?)),
-            (Op::TypeSampledImage, &[image]) => {
-                (self.structure(id, "constant void *image; uint sampler;"), Kind::SampledImage { image })
-            }
             (Op::TypeSampler, _) => opaque("uint", "sampler_t"),
             (Op::TypeEvent, _) => opaque("ulong", "event_t"),
             (Op::TypeReserveId, _) => opaque("ulong", "reserve_id_t"),
@@ -103,7 +100,19 @@ impl<'a> Translator<'a> {
             (Op::TypePipe, [1]) => opaque("global void *", "write_only pipe uchar"),
             _ => return Err("the type is malformed, or not one that the device supports".into()),
         };
-        self.types.insert(id, Rc::new(Type { name, kind }));
+        let is_packed = self.decoration(id, Decoration::CPacked).is_some();
+        self.has_packed_struct |= is_packed;
+        let align = match kind {
+            Kind::Int { bits } | Kind::Float { bits } => bits / 8,
+            Kind::Vector { element, lanes } => self.ty(element)?.align * lanes.next_power_of_two(),
+            Kind::Array { element } => self.ty(element)?.align,
+            Kind::Struct { ref members } if !is_packed => {
+                members.iter().try_fold(1, |most, &member| self.ty(member).map(|ty| ty.align.max(most)))?
+            }
+            Kind::Struct { .. } | Kind::Bool | Kind::Void => 1,
+            _ => 8,
+        };
+        self.types.insert(id, Rc::new(Type { name, kind, align }));
         Ok(())
     }
 

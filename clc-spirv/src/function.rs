@@ -5,11 +5,11 @@
 use std::collections::BTreeSet;
 
 use clc_ir::abi::SUB_GROUP_SIZE;
-use rustc_hash::FxHashMap;
-use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, Op};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, MemoryAccess, Op};
 
 use crate::Result;
-use crate::binary::{Instruction, leading, number, operand};
+use crate::binary::{Instruction, leading, number};
 use crate::operations::effect_template;
 use crate::translator::{Id, Kind, Translator, Value, comma_list, in_instruction};
 
@@ -31,10 +31,8 @@ impl Translator<'_> {
         let mut inputs = BTreeSet::new();
         for &Instruction { op, operands } in instructions {
             match (op, operands) {
-                (Op::FunctionParameter, &[ty, parameter]) => {
-                    self.name_value(ty, parameter);
-                    parameters.push(parameter);
-                }
+                (Op::FunctionParameter, &[_, parameter]) => parameters.push(parameter),
+                (Op::SampledImage, &[_, id, image, sampler]) => _ = self.sampled_images.insert(id, (image, sampler)),
                 (Op::Phi, [_, phi, sources @ ..]) => {
                     for &[value, block] in sources.as_chunks().0 {
                         body.feeds.entry(block).or_default().push((*phi, value));
@@ -42,8 +40,15 @@ impl Translator<'_> {
                 }
                 _ => {}
             }
+            // Producers do not always put a block after those that dominate it, so all results are named first.
+            match *operands {
+                _ if op == Op::Undef => self.constant(op, operands)?,
+                [ty, id, ..] if self.types.contains_key(&ty) => self.name_value(ty, id),
+                _ => {}
+            }
             inputs.extend(operands.iter().filter(|id| self.inputs.contains_key(id)));
         }
+        self.plain_variables = plain_variables(instructions);
         let list = comma_list(parameters.iter().map(|&id| Ok(format!("{} v{id}", self.type_of(id)?.name))))?;
         let storage = self.linkage(id, &format!("f{id}"))?;
         let signature =
@@ -126,17 +131,16 @@ impl Translator<'_> {
     }
 
     /// Declares a result's variable, and returns the statement that sets it.
-    fn assign(&mut self, ty: Id, id: Id, value: &str, body: &mut Body) -> Result<String> {
+    fn assign(&self, ty: Id, id: Id, value: &str, body: &mut Body) -> Result<String> {
         let declared = self.ty(ty)?;
         if matches!(declared.kind, Kind::Void) {
             return Ok(format!("{value};"));
         }
         body.variables += &format!("{} v{id};\n", declared.name);
-        self.name_value(ty, id);
         Ok(format!("v{id} = {value};"))
     }
 
-    fn statement(&mut self, Instruction { op, operands }: Instruction<'_>, body: &mut Body) -> Result<()> {
+    fn statement(&self, Instruction { op, operands }: Instruction<'_>, body: &mut Body) -> Result<()> {
         if matches!(op, Op::Branch | Op::BranchConditional | Op::Switch) {
             for (phi, value) in body.feeds.remove(&body.block).unwrap_or_default() {
                 body.statements += &format!("in{phi} = {};\n", self.text(value)?);
@@ -144,9 +148,10 @@ impl Translator<'_> {
         }
         let statement = match (op, operands) {
             (Op::FunctionParameter | Op::Nop | Op::Line | Op::NoLine | Op::LoopMerge | Op::SelectionMerge, _)
-            | (Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR, _) => return Ok(()),
+            | (Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR | Op::Undef | Op::SampledImage, _) => {
+                return Ok(());
+            }
             (Op::ExtInst, [_, _, set, ..]) if self.instruction_sets.get(set) == Some(&false) => return Ok(()),
-            (Op::Undef, _) => return self.constant(op, operands),
             (Op::Label, &[label]) => {
                 body.block = label;
                 format!("b{label}:;")
@@ -172,7 +177,8 @@ impl Translator<'_> {
             (Op::Variable, &[ty, id, _, ref initialiser @ ..]) => {
                 let pointee = self.ty(self.pointer(ty)?.1)?;
                 body.variables += &format!("{} s{id} {};\n", pointee.name, self.alignment(id));
-                let start = self.assign(ty, id, &format!("&s{id}"), body)?;
+                let is_plain = self.plain_variables.contains(&id);
+                let start = if is_plain { String::new() } else { self.assign(ty, id, &format!("&s{id}"), body)? };
                 if initialiser.is_empty() {
                     start
                 } else {
@@ -206,17 +212,36 @@ impl Translator<'_> {
     fn effect(&self, op: Op, operands: &[u32]) -> Result<Option<String>> {
         Ok(Some(match op {
             Op::Store => {
-                let place = self.dereference(operand(operands, 0)?, operands.get(2))?;
-                format!("{place} = {}", self.text(operand(operands, 1)?)?)
+                let ([pointer, value], access) = leading(operands)?;
+                format!("{} = {}", self.dereference(pointer, access)?, self.text(value)?)
             }
-            Op::CopyMemory => {
-                let ([to, from], access) = leading(operands)?;
-                format!("{} = {}", self.dereference(to, access.first())?, self.dereference(from, access.first())?)
-            }
-            Op::CopyMemorySized => self.copy_bytes(operands)?,
+            Op::CopyMemory | Op::CopyMemorySized => self.copy(op, operands)?,
             Op::ImageWrite => self.image_write(operands)?,
             Op::ControlBarrier | Op::MemoryBarrier | Op::AtomicStore => self.ordering(op, operands)?,
             _ => return effect_template(op).map(|template| self.fill(template, operands, None)).transpose(),
         }))
     }
+}
+
+/// The variables that are only loaded and stored. With their addresses not taken they are values from the start,
+/// so that an unoptimised module's images and samplers are still known at launch.
+fn plain_variables(instructions: &[Instruction<'_>]) -> FxHashSet<Id> {
+    let variables = instructions.iter().filter(|instruction| instruction.op == Op::Variable);
+    let mut plain: FxHashSet<_> = variables.filter_map(|variable| variable.operands.get(1).copied()).collect();
+    for &Instruction { op, operands } in instructions {
+        let is_volatile =
+            |access: &[u32]| access.first().is_some_and(|flags| flags & MemoryAccess::VOLATILE.bits() != 0);
+        let other_uses = match (op, operands) {
+            (Op::Load, [_, _, _, access @ ..]) if !is_volatile(access) => &[],
+            (Op::Store, [_, value, access @ ..]) if !is_volatile(access) => std::slice::from_ref(value),
+            (Op::Variable, [_, _, _, initialiser @ ..]) => initialiser,
+            (Op::LifetimeStart | Op::LifetimeStop | Op::Line | Op::LoopMerge | Op::CompositeExtract, _) => &[],
+            (Op::ExtInst, [_, _, _, _, arguments @ ..]) => arguments,
+            _ => operands,
+        };
+        for id in other_uses {
+            plain.remove(id);
+        }
+    }
+    plain
 }

@@ -30,6 +30,9 @@ impl Translator<'_> {
     /// `None` for an instruction of another kind.
     pub fn image(&self, op: Op, ty: Id, operands: &[u32]) -> Option<Result<String>> {
         match op {
+            Op::Image => Some(
+                operand(operands, 0).and_then(|id| self.with_image(id, |_, handle, _| self.cast(ty, handle.into()))),
+            ),
             Op::ImageRead | Op::ImageSampleExplicitLod => Some(self.image_read(ty, operands)),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => Some(self.image_size(ty, operands)),
             _ => None,
@@ -38,13 +41,13 @@ impl Translator<'_> {
 
     /// Gives `with` the type of an image or a sampled image, its handle, and the argument for its sampler.
     fn with_image(&self, id: Id, with: impl FnOnce(&Image, &str, &str) -> Result<String>) -> Result<String> {
-        let (ty, text) = (self.type_of(id)?, self.text(id)?);
-        let (ty, member, sampler) = match ty.kind {
-            Kind::SampledImage { image } => (self.ty(image)?, ".image", format!("(sampler_t){text}.sampler, ")),
-            _ => (ty, "", String::new()),
+        let (id, sampler) = match self.sampled_images.get(&id) {
+            Some(&(image, sampler)) => (image, self.fill("$h0, ", &[sampler], None)?),
+            None => (id, String::new()),
         };
+        let ty = self.type_of(id)?;
         let Kind::Image(image) = &ty.kind else { return Err(format!("%{id} is not an image")) };
-        with(image, &format!("({}){text}{member}", image.handle), &sampler)
+        with(image, &self.spell(id, "h", None)?, &sampler)
     }
 
     /// Three coordinates may come without the fourth that OpenCL C wants.

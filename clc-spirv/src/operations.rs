@@ -217,7 +217,6 @@ fn whole_template(op: Op) -> Option<&'static str> {
         Op::IsValidReserveId => "is_valid_reserve_id($h0)",
         Op::GetNumPipePackets => "get_pipe_num_packets($h0)",
         Op::GetMaxPipePackets => "get_pipe_max_packets($h0)",
-        Op::Image => "$0.image",
         Op::ImageQueryFormat => "get_image_channel_data_type($h0) - CLK_SNORM_INT8",
         Op::ImageQueryOrder => "get_image_channel_order($h0) - CLK_R",
         Op::GroupNonUniformElect => "sub_group_elect()",

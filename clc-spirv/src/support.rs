@@ -9,7 +9,7 @@ pub const VERSIONS: [(u32, u32); 7] = [(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (
 
 pub const INSTRUCTION_SETS: [&CStr; 1] = [c"OpenCL.std"];
 
-pub const EXTENSIONS: [&CStr; 9] = [
+pub const EXTENSIONS: [&CStr; 8] = [
     c"SPV_EXT_shader_atomic_float_add",
     c"SPV_EXT_shader_atomic_float_min_max",
     c"SPV_KHR_bit_instructions",
@@ -18,7 +18,6 @@ pub const EXTENSIONS: [&CStr; 9] = [
     c"SPV_KHR_linkonce_odr",
     c"SPV_KHR_no_integer_wrap_decoration",
     c"SPV_KHR_subgroup_rotate",
-    c"SPV_KHR_uniform_group_instructions",
 ];
 
 pub fn capabilities() -> Vec<u32> {
@@ -40,7 +39,6 @@ pub fn capabilities() -> Vec<u32> {
         [Int64Atomics, AtomicFloat32AddEXT, AtomicFloat64AddEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT];
     let dot = [DotProduct, DotProductInput4x8Bit, DotProductInput4x8BitPacked];
     let groups = [
-        GroupUniformArithmeticKHR,
         GroupNonUniform,
         GroupNonUniformVote,
         GroupNonUniformBallot,

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use clc_ir::{Callable, Linkage};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, Op};
 
 use crate::binary::{Binary, operand};
@@ -47,9 +47,6 @@ pub enum Kind {
         handle: &'static str,
     },
     Image(Image),
-    SampledImage {
-        image: Id,
-    },
 }
 
 pub struct Image {
@@ -62,6 +59,7 @@ pub struct Image {
 pub struct Type {
     pub name: String,
     pub kind: Kind,
+    pub align: u32,
 }
 
 impl Type {
@@ -70,7 +68,7 @@ impl Type {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        matches!(self.kind, Kind::Array { .. } | Kind::Struct { .. } | Kind::SampledImage { .. })
+        matches!(self.kind, Kind::Array { .. } | Kind::Struct { .. })
     }
 
     pub fn signed_name(&self) -> &str {
@@ -146,6 +144,11 @@ pub struct Translator<'a> {
     pub modes: FxHashMap<Id, Vec<&'a [u32]>>,
     /// The declaration of each built-in variable, which goes at the top of each function that names it.
     pub inputs: FxHashMap<Id, String>,
+    /// The image and the sampler that each joins. One is used only where it is made, so it needs no variable.
+    pub sampled_images: FxHashMap<Id, (Id, Id)>,
+    /// Those of the current function whose address is not needed.
+    pub plain_variables: FxHashSet<Id>,
+    pub has_packed_struct: bool,
     pub names: Names,
     /// Types, variables and prototypes.
     pub declarations: String,

@@ -30,12 +30,14 @@ fn failures(queue: &Queue, program: &Program, options: &str) -> Result<Vec<(Stri
     program.build(queue.device()?, options)?;
     let mut failures = Vec::new();
     for name in program.info(CL_PROGRAM_KERNEL_NAMES)?.text().split(';') {
-        let (failed, zeros) = (Buffer::from_slice(&context, &[0])?, Buffer::from_slice(&context, &[0; 2 * GROUP])?);
         let mut kernel = program.kernel(name)?;
+        let group =
+            kernel.group_info(queue.device()?, CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.values::<usize>()[0].max(GROUP);
+        let (failed, zeros) = (Buffer::from_slice(&context, &[0])?, Buffer::from_slice(&context, &vec![0; 2 * group])?);
         kernel.set_buffer(0, &failed)?;
         kernel.set_buffer(1, &zeros)?;
         // SAFETY: the kernels stay within one word of `failed`, and one of `zeros` for each work-item.
-        unsafe { queue.launch(&kernel, &[2 * GROUP], &[GROUP], &[]) }?;
+        unsafe { queue.launch(&kernel, &[2 * group], &[group], &[]) }?;
         failures.extend(
             queue.read_all::<i32>(&failed)?.into_iter().filter(|&line| line != 0).map(|line| (name.into(), line)),
         );

@@ -1,8 +1,7 @@
 // Reductions and scans over sub-groups and work-groups.
 
-// `MAX_GROUP_SIZE` in clc-ir/src/abi.rs.
-#define MAX_GROUP_SIZE 4096
-#define MAX_SUB_GROUPS (MAX_GROUP_SIZE / SUB_GROUP_SIZE)
+// `MAX_GROUP_SIZE` in clc-ir/src/abi.rs, in sub-groups.
+#define MAX_SUB_GROUPS (4096 / SUB_GROUP_SIZE)
 
 #for OP TYPES in add numbers, mul numbers, min numbers, max numbers, and integers, or integers, xor integers
 // When every member is here, each step doubles the run of members that a value covers.
@@ -78,17 +77,24 @@ static T first_sub_groups_$OP(T total, uint count) {
 }
 
 // The first sub-group combines the others member by member, so that there is one round of shuffles in all.
+// Local memory is scarce, so a large group first shrinks to one value for each sub-group.
 #pragma builtin T in $TYPES; scalar
 T work_group_reduce_$OP(T x) {
-    local T values[MAX_GROUP_SIZE];
+    local T values[MAX_SUB_GROUPS];
     local T total;
-    uint id = get_local_linear_id(), size = work_items_in_group();
-    values[id] = x;
+    uint id = get_local_linear_id(), count = work_items_in_group();
+    if (count <= MAX_SUB_GROUPS) {
+        values[id] = x;
+    } else {
+        x = sub_group_reduce_$OP(x);
+        if (get_sub_group_local_id() == 0) values[get_sub_group_id()] = x;
+        count = get_num_sub_groups();
+    }
     __ir_barrier();
     if (id < SUB_GROUP_SIZE) {
         T sum = values[id];
-        for (uint first = SUB_GROUP_SIZE; first < size; first += SUB_GROUP_SIZE)
-            if (size % SUB_GROUP_SIZE == 0 || first + id < size) sum = combine_$OP(sum, values[first + id]);
+        for (uint first = SUB_GROUP_SIZE; first < count; first += SUB_GROUP_SIZE)
+            if (count % SUB_GROUP_SIZE == 0 || first + id < count) sum = combine_$OP(sum, values[first + id]);
         sum = sub_group_reduce_$OP(sum);
         if (id == 0) total = sum;
     }

@@ -36,6 +36,15 @@ TEST(work_groups_reduce_and_scan) {
     CHECK(!work_group_all(lid != 39));
 }
 
+__attribute__((reqd_work_group_size(300, 1, 1))) TEST(a_large_group_reduces) {
+    CHECK(work_group_reduce_add(lid) == SUM_BELOW(300));
+}
+
+__attribute__((reqd_work_group_size(64, 1, 1))) TEST(whole_sub_groups_reduce) {
+    CHECK(sub_group_reduce_max(lid) == (lid | 15));
+    CHECK(work_group_reduce_min(-1.0f * lid) == -63);
+}
+
 TEST(a_group_copies_together) {
     local int dense[GROUP], sparse[GROUP / 2];
     global int *own = zeros + id - lid;

@@ -46,3 +46,10 @@ TEST(signs_are_respected) {
     int exponent;
     CHECK(frexp(OPAQUE(float, 0.125f), &exponent) == 0.5f && exponent == -2 && ldexp(1.0f, exponent) == 0.25f);
 }
+
+// At -O2, clang puts this loop's exit before its body.
+TEST(a_loop_leaves_its_last_value) {
+    uint x = id;
+    for (int i = 0; i < 1000; i++) x = (x ^ x >> 7) * 3 + zeros[id];
+    CHECK((x == 0) == (id == 0));
+}
