@@ -111,8 +111,8 @@ pub fn verify(queue: &Queue, transform: &Transform, options: Options, direction:
         error += (std::mem::replace(&mut after[plane][offset], UNTOUCHED) - want).powi(2);
         norm += want * want;
     }
-    // The reference's own error counts in double precision.
-    let unit = if precision == Precision::Single { 0.5 * f64::from(f32::EPSILON) } else { f64::EPSILON };
+    // In double precision most of the difference is RustFFT's own error, for some primes three times ours.
+    let unit = if precision == Precision::Single { 0.5 * f64::from(f32::EPSILON) } else { 2.0 * f64::EPSILON };
     let (error, bound) = ((error / norm).sqrt(), 1.6 * unit * (points as f64 * 2.0).log2().sqrt());
     assert!(error <= bound, "{case}: the error is {error:e}, above {bound:e}");
 
