@@ -198,3 +198,23 @@ fn known(arg: &Arg<'_>) -> Option<KnownArg> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Target;
+
+    #[test]
+    fn many_launches_share_a_bounded_number_of_variants() {
+        let module = include_str!("../tests/ir/sample.ir").parse().unwrap();
+        let compiled = Compiled::for_engine(module, Engine::TaskInterpreter(Target::Cranelift)).unwrap();
+        let count_after = |local: u64, sampler: u32| {
+            let range = Range { work_dim: 1, offset: [0; 3], global: [local, 1, 1], local: [local, 1, 1] };
+            compiled.executable(0, &range, &[Arg::Local(8), Arg::Bytes(&[0; 8]), Arg::Sampler(sampler)]).unwrap();
+            compiled.kernels[0].ready.read().len()
+        };
+        assert_eq!([4, 4, 8, 4].map(|local| count_after(local, 0)), [1, 1, 2, 2]);
+        assert_eq!((1..100).map(|local| count_after(local, 0)).max(), Some(VARIANTS_BY_LOCAL_SIZE + 1));
+        assert_eq!((1..100).map(|sampler| count_after(4, sampler)).max(), Some(VARIANTS + 1));
+    }
+}

@@ -58,3 +58,30 @@ fn private_memory_beyond_any_machine_is_an_error() {
         assert!(matches!(launch(&program, 1, [1, 1], &[]), Err(Error::OutOfResources(_))));
     }
 }
+
+#[test]
+fn denormals_are_flushed_only_for_a_kernel_that_asks() {
+    let text = r#"
+        fn0 = function "halve" {
+        entry:
+            data: i64 = arg 0
+            old: f32 = load global data, 0:i64, true
+            new: f32 = fmul old, 0.5:f32
+            store global data, 0:i64, true, new
+            return
+        }
+        kernel "flushes" fn0 denormals_are_zero {
+            "data" "float*" buffer global
+        }
+        kernel "keeps" fn0 {
+            "data" "float*" buffer global
+        }"#;
+    for program in programs(text) {
+        let halves = [0, 1].map(|kernel| {
+            let mut data = [f32::MIN_POSITIVE.to_bits()];
+            launch(&program, kernel, [1, 1], &[buffer(&mut data)]).unwrap();
+            data[0]
+        });
+        assert_eq!(halves, [0, 0x40_0000]);
+    }
+}
