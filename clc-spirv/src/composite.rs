@@ -10,6 +10,7 @@ impl Translator<'_> {
     /// `None` for an instruction of another kind.
     pub fn composite(&self, op: Op, ty: Id, operands: &[u32]) -> Option<Result<String>> {
         Some(match (op, operands) {
+            (Op::Load, [pointer, ..]) if self.inputs.contains_key(pointer) => Ok(format!("g{pointer}")),
             (Op::Load, [pointer, access @ ..]) => self.dereference(*pointer, access),
             (Op::AccessChain | Op::InBoundsAccessChain, [base, indices @ ..]) => {
                 self.access_chain(*base, None, indices)

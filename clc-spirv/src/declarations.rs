@@ -169,7 +169,8 @@ impl<'a> Translator<'a> {
         let (space, pointee) = self.pointer(ty)?;
         let pointee = self.ty(pointee)?;
         self.values.insert(id, Value { ty, text: format!("(({space} void *)&g{id})"), ..Value::default() });
-        if class == StorageClass::Input as u32 {
+        // Early translators put built-in variables in `UniformConstant`.
+        if class == StorageClass::Input as u32 || self.decoration(id, Decoration::BuiltIn).is_some() {
             let builtin = self.decoration(id, Decoration::BuiltIn).ok_or("an input variable must be built in")?;
             let value = builtin_value(operand(builtin, 0)?, &pointee)?;
             self.inputs.insert(id, format!("{} g{id} = {value};\n", pointee.name));
