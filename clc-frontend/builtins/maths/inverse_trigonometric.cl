@@ -31,7 +31,9 @@ static T quadrant_angle(T y, T x, T radian, T half_turn) {
     bool steep = y > x;
     T q = __ir_select(steep, x, y) / __ir_select(steep, y, x), z = q * q;
     T angle = __ir_fma(q * z, atan_polynomial(z), q) * radian;
-    return __ir_select(steep, half_turn * (T)0.5 - angle, angle);
+    // What rounding took from a quarter turn in radians.
+    T tail = __ir_select(half_turn == 1, (T)0, FLOAT_OR_DOUBLE(-0x1.777a5cp-25, 0x1.1a62633145c07p-54));
+    return __ir_select(steep, half_turn * (T)0.5 - (angle - tail), angle);
 }
 
 #pragma builtin T in float double
