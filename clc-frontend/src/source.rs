@@ -93,7 +93,8 @@ impl SourceMap {
         self.locate_spelling(Span { position: self.outermost(span), expansion: 0 })
     }
 
-    fn outermost(&self, span: Span) -> u32 {
+    /// The position that [`locate`](Self::locate) describes.
+    pub fn outermost(&self, span: Span) -> u32 {
         self.expansion(span).map_or(span.position, |expansion| expansion.outermost)
     }
 

@@ -6,9 +6,10 @@ use clc_ir::{Binary, Function, Op, Value};
 use smallvec::SmallVec;
 
 use super::{Lowerer, References};
-use crate::ast::{ExprId, ExprKind, Unit, VarId};
+use crate::ast::{ExprId, ExprKind, Part, Unit, VarId};
 use crate::source::Span;
 use crate::symbol::Symbols;
+use crate::types::Num;
 
 /// The initial contents of a variable.
 #[derive(Default)]
@@ -48,6 +49,19 @@ impl Lowerer<'_> {
             }
             value = inst.args[0];
         }
+    }
+
+    /// What an initialiser put at this address, in a variable that cannot change.
+    pub fn initial_value(&mut self, base: Value, offset: i64, num: Num) -> Option<Value> {
+        let (unit, (start, var)) = (self.unit, self.word(base)?);
+        let (var, offset) =
+            (Some(&unit.vars[var?]).filter(|var| var.ty.is_read_only())?, start.wrapping_add(offset as u64));
+        let size = |part: &Part| unit.types.size(unit.exprs[part.value].ty).unwrap_or(0);
+        let part =
+            var.initializer?.of(&unit.parts).iter().rfind(|part| offset.wrapping_sub(part.offset) < size(part))?;
+        let (expr, step) = (&unit.exprs[part.value], u64::from(num.size()));
+        let is_plain = expr.cost == 0 && expr.ty.num() == Some(num) && (offset - part.offset).is_multiple_of(step);
+        is_plain.then(|| self.values(part.value))?.get(((offset - part.offset) / step) as usize).copied()
     }
 
     fn words(&mut self, expr: ExprId) -> Option<SmallVec<[Word; 4]>> {
@@ -95,7 +109,9 @@ impl Lowerer<'_> {
 }
 
 fn with_scratch<T>(unit: &Unit, symbols: &Symbols, work: impl FnOnce(&mut Lowerer<'_>) -> T) -> T {
-    work(&mut Lowerer::new(unit, symbols, None, &mut References::default(), Function::new("", &[], &[])))
+    let mut references = References::default();
+    let lowerer = Lowerer::new(unit, symbols, None, &mut references, Function::new("", &[], &[]));
+    work(&mut Lowerer { reads_initializers: true, ..lowerer })
 }
 
 /// The bits of each component, if they are all constants.

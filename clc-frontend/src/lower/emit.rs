@@ -21,8 +21,12 @@ impl Lowerer<'_> {
 
     /// Brings the builder's location up to date, which is put off until an instruction needs it.
     pub fn locate(&mut self) {
-        if let Some(span) = self.span.take() {
-            let location = self.map.and_then(|map| map.locate(span));
+        if let Some((span, map)) = self.span.take().zip(self.map)
+            && let origin = map.outermost(span)
+            && origin != self.located
+        {
+            self.located = origin;
+            let location = map.locate(span);
             self.builder.location = location.map_or(Location::default(), |at| self.references.location(at));
         }
     }

@@ -68,7 +68,13 @@ impl Lowerer<'_> {
                 self.read(place)
             }
             ExprKind::Address(object) => {
-                let memory = self.memory(object);
+                let mut memory = self.memory(object);
+                // An array in a struct's value is private, wherever the value came from.
+                if !unit.is_lvalue(object) {
+                    let (ty, value) = (unit.exprs[object].ty, memory);
+                    memory = self.temporary(ty);
+                    self.copy(memory, Some(value), ty);
+                }
                 one(self.address(memory))
             }
             ExprKind::Cast(operand) => self.cast(operand, num, lanes),

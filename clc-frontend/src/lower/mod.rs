@@ -70,6 +70,8 @@ struct Lowerer<'a> {
     builder: Builder,
     /// Where the next instruction comes from, if that has changed.
     span: Option<Span>,
+    /// The position that the builder's location stands for.
+    located: u32,
     ssa: Ssa,
     homes: FxHashMap<VarId, Option<Home>>,
     /// Where a struct is returned.
@@ -77,6 +79,8 @@ struct Lowerer<'a> {
     /// The targets of the compound assignments under way, and what was read from them.
     updates: Vec<(Place, Values)>,
     has_written: bool,
+    /// Whether a read of a constant table gives what the table was initialised with.
+    reads_initializers: bool,
     labels: FxHashMap<LabelId, BlockId>,
     breaks: Vec<BlockId>,
     continues: Vec<BlockId>,
@@ -102,11 +106,13 @@ impl<'a> Lowerer<'a> {
             references,
             builder: Builder::new(function),
             span: None,
+            located: 0,
             ssa: Ssa::new(),
             homes: FxHashMap::default(),
             result: None,
             updates: Vec::new(),
             has_written: false,
+            reads_initializers: false,
             labels: FxHashMap::default(),
             breaks: Vec::new(),
             continues: Vec::new(),

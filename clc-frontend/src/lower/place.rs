@@ -251,6 +251,11 @@ impl Lowerer<'_> {
     }
 
     fn load(&mut self, memory: Memory, num: Num) -> Value {
+        if self.reads_initializers
+            && let Some(value) = self.initial_value(memory.base, memory.offset, num)
+        {
+            return value;
+        }
         let held = if num == Num::Bool { Num::UChar } else { num };
         let (access, base) = self.access(memory, held);
         let value = self.builder.load(access, ir_type(held), base);

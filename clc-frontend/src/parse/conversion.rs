@@ -209,6 +209,16 @@ impl Parser<'_> {
                 to.space = if space_includes(a.space, b.space) { a.space } else { b.space };
                 Ok(self.unit.types.pointer_to(to))
             }
+            (Some(a), Some(b))
+                if self.dialect.has_generic_space && ![a.space, b.space].contains(&Some(Space::Constant)) =>
+            {
+                self.warn(
+                    span,
+                    format!("{} and {} point to different address spaces", self.show(left_ty), self.show(right_ty)),
+                );
+                let to = if a.is(b) { a } else { Type::VOID }.with_flags(a.flags | b.flags);
+                Ok(self.unit.types.pointer_to(to.in_space(Space::Generic)))
+            }
             (Some(_), Some(_)) => self.no_conversion(
                 left_ty,
                 right_ty,

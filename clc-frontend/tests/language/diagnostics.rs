@@ -129,6 +129,13 @@ fn each_error_is_located_and_has_no_echo() {
 }
 
 #[test]
+fn pointers_to_two_named_spaces_compare_only_as_generic_ones() {
+    assert_only(&in_kernel("g == l;"), "error:", "changes the address space");
+    let found = messages(&in_kernel("g == l;"), "-cl-std=CL3.0");
+    assert!(matches!(&found[..], [only] if only.contains("warning:")), "{found:?}");
+}
+
+#[test]
 fn with_no_version_chosen_a_program_may_rely_on_generic_pointers() {
     let source = "int count; void set(int *p) { *p = count; } kernel void k(global int *g) { set(g); }";
     assert!(compile(source, "").module.is_some());

@@ -10,6 +10,7 @@ constant int grid[][2] = { 1, 2, { 3 }, [4][1] = 9, 10 };
 constant char greeting[] = "hi" "!";
 constant char *constant names[] = { "zero", "one", greeting + 1 };
 constant item items[2] = { { 'a', (float2)(1, 2), { 7, 8 } }, [1].tail[2] = 5 };
+constant float copied = grid[4][1] + items[0].at.y;
 constant int *constant middle = &grid[1][0];
 
 item renamed(item original, char tag) { original.tag = tag; return original; }
@@ -22,6 +23,8 @@ void test(int zero) {
     CHECK(sizeof grid == 48 && grid[1 + zero][0] == 3 && grid[1][1] == 0 && grid[4][1] == 9 && grid[5][0] == 10);
     CHECK(sizeof greeting == 4 && names[zero + 1][2] == 'e' && *names[2] == 'i' && middle[-1] == 2);
     CHECK(items[zero].at.y == 2 && items[0].tail[1] == 8 && items[1].tail[2] == 5 && items[1].tag == 0);
+
+    CHECK(copied == 11 && *((zero, items[0]).tail + 1) == 8);
 
     item a = items[zero], b = renamed(a, 'b');
     CHECK(a.tag == 'a' && b.tag == 'b' && b.tail[1] == 8 && renamed(renamed(b, 1), 2).tail[zero] == 7);
