@@ -1,6 +1,7 @@
 # make          builds everything into target/dist
 # make demo     runs an FFT on Brolga, checks it and times it
 # make test     runs every test
+# make clients  runs real OpenCL programs; CLIENTS names some, or is --quick
 # make lint     checks formatting, clippy, ruff and mypy
 # make install  installs under PREFIX, within DESTDIR; make uninstall undoes that
 # make tarball, make deb, make wheel: packages, in target/packages
@@ -25,7 +26,7 @@ TEST_PACKAGES := $(RUN_PACKAGES) clinfo gdb ocl-icd-opencl-dev libclfft-dev clff
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: all build demo test lint install uninstall tarball deb wheel toolchain clean
+.PHONY: all build demo test clients lint install uninstall tarball deb wheel toolchain clean
 
 all: build
 	install -D $(BUILT)/brolga $(DIST)/bin/brolga
@@ -56,6 +57,10 @@ test: toolchain $(VENV)/ready
 	$(MAKE) PROFILE=$(TEST_PROFILE) DIST=target/test-dist
 	$(CARGO) test --workspace --profile $(TEST_PROFILE)
 	DIST=target/test-dist PROFILE=$(TEST_PROFILE) CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(VENV)/bin/pytest -q tests
+
+clients: all
+	@packaging/require python3-venv $(RUN_PACKAGES)
+	conformance/clients/run.py --library $(DIST)/lib/libbrolga.so $(CLIENTS)
 
 # Under sudo there is often no Cargo. Then this installs what `make` built.
 install: $(if $(shell command -v $(CARGO)),all)
