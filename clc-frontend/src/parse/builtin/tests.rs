@@ -38,7 +38,7 @@ impl Parser<'_> {
 fn faults(entries: &'static [Entry], options: &Options, space: Space, seen: &mut BTreeSet<(u16, Choice)>) -> String {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
     let tokens = preprocess_fragment("", b"", &mut sources, &mut diagnostics);
-    let dialect = Dialect { version: 300, has_generic_space: true, has_global_variables: true };
+    let dialect = Dialect { version: 300, has_generic_space: true, has_global_variables: true, shallowness: 1 };
     let mut parser = Parser::new(tokens, options, dialect, &mut sources, &mut diagnostics);
     for entry in entries.iter().filter(|entry| entry.is_function() && entry.is_public()) {
         for choice in choices(entry).into_iter().filter(|&choice| seen.insert((entry.item, choice))) {
