@@ -143,3 +143,31 @@ fn code_grows_linearly_with_optional_barriers() {
     };
     assert!(size(100) < 15 * size(10));
 }
+
+#[test]
+fn an_atomic_that_cannot_end_its_loop_keeps_the_vectors() {
+    let source = "kernel void k(global int *x, global int *found, int n) {
+        int v = x[get_global_id(0)];
+        for (int j = 0; j < n; j++) {
+            v = (v * 5 + 1) ^ (v >> 3) ^ (v << 7);
+            if (v == n && atomic_inc(found) == 0) found[1] = j;
+        }
+    }";
+    assert!(lower(source, LINE, [64, 1, 1]).width >= 16);
+}
+
+#[test]
+fn few_work_items_get_vectors_from_their_own_code() {
+    let explicit = "kernel void k(global float8 *x, int n) {
+        float8 sum = 0;
+        for (int j = 0; j < n; j++) sum += x[j] * x[j];
+        x[n + get_global_id(0)] = sum;
+    }";
+    let looped = "kernel void k(global float *x, int n) {
+        for (int j = get_global_id(0) * n, end = j + n; j < end; j++) x[j] = x[j] * x[j] + 1;
+    }";
+    for source in [explicit, looped] {
+        let tasks = lower(source, [2, 1, 1], [1, 1, 1]);
+        assert_eq!((tasks.width, count(&tasks, |inst| inst.op == Op::MulAdd && inst.ty.is_vector())), (1, 1));
+    }
+}

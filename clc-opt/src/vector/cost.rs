@@ -107,14 +107,12 @@ fn spread(grid: &Grid, parts: u32, rows_first: bool) -> [u32; 3] {
 
 /// Lanes that spin on a lock would keep the lane that holds it from going on.
 fn may_wait(prepared: &Prepared) -> bool {
-    let function = &prepared.body.function;
+    let (function, order) = (&prepared.body.function, &prepared.order);
     let mut polled = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
     let mut found = false;
     // The second round follows a polled value back to the top of its loop.
-    for (position, block) in prepared.order.iter().chain(prepared.order.iter()) {
-        if prepared.order.node(position).depth == 0 {
-            continue;
-        }
+    for (position, block) in order.iter().chain(order.iter()) {
+        let Some(header) = order.node(position).header else { continue };
         for &value in &function[block].insts {
             polled[value] = match function[value].op {
                 Op::Atomic(..) => true,
@@ -125,7 +123,14 @@ fn may_wait(prepared: &Prepared) -> bool {
         for edge in function[block].terminator.edges() {
             function[edge.to].params.iter().zip(&edge.args).for_each(|(&param, &arg)| polled[param] |= polled[arg]);
         }
-        found |= matches!(function[block].terminator, Terminator::Branch(condition, _) if polled[condition]);
+        if matches!(function[block].terminator, Terminator::Branch(condition, _) if polled[condition]) {
+            let mut targets = function[block].terminator.successors().map(|to| order.positions[to]);
+            found |= targets.any(|target| order.node(header).exits.contains(&target));
+            // What the arms choose between may decide a later exit.
+            let arms = (position + 1..=order.node(header).latch.unwrap_or(position))
+                .filter(|&at| order.node(at).header == Some(header));
+            arms.flat_map(|at| &function[order.blocks[at as usize]].params).for_each(|&param| polled[param] = true);
+        }
     }
     found
 }
