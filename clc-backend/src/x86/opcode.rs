@@ -222,6 +222,7 @@ pub const SET: Opcode = legacy(M0F, 0x90).with(Traits::BYTE_REGISTER);
 pub const XCHG: Opcode = legacy(NP, 0x87);
 pub const XADD: Opcode = legacy(M0F, 0xc1).with(Traits::LOCK);
 pub const CMPXCHG: Opcode = legacy(M0F, 0xb1).with(Traits::LOCK);
+pub const PREFETCH: Opcode = legacy(M0F, 0x18).digit(1);
 pub const CALL: Opcode = legacy(NP, 0xff).digit(2);
 
 /// The form of `ADD`, `OR`, `AND`, `SUB`, `XOR` or `CMP` whose second operand is an immediate.

@@ -1,6 +1,6 @@
 //! Addresses, loads, stores, atomics and calls.
 
-use clc_ir::{Access, Atomic, Binary, Convert, Op, Scalar, Type, Value, Width};
+use clc_ir::{Access, Atomic, Binary, Convert, Op, Scalar, Space, Type, Value, Width};
 use cranelift_entity::EntityRef;
 
 use super::Selector;
@@ -181,7 +181,13 @@ impl Selector<'_> {
         if !ty.is_vector() {
             return Inst::short(scalar).rm(address);
         }
-        match self.extent(ty, access.width, args[2]) {
+        let extent = self.extent(ty, access.width, args[2]);
+        // On Zen, the hardware's prefetcher does not learn from masked loads, which halves the speed of a stream
+        // from memory. It does learn from a prefetch of the same address.
+        if matches!(extent, Extent::Masked(_)) && !matches!(access.space, Space::Private | Space::Local) {
+            self.push(Inst::short(opcode::PREFETCH).rm(address));
+        }
+        match extent {
             Extent::Bytes(bytes) if access.width == Width::Full => move_vector(opcode::VMOVU, bytes),
             Extent::Bytes(_) => Inst::new(vector, self.full),
             Extent::Masked(mask) if self.avx512 => Inst { zeroing: true, ..masked_move(vector, self.full, mask) },
