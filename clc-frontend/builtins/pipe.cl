@@ -46,7 +46,8 @@ reserve_id_t reserve_write_pipe(write_only pipe void p, uint count) {
     return (reserve_id_t)claim_packets(&HEADER_OF(p)->written, count, HEADER_OF(p)->read + HEADER_OF(p)->capacity);
 }
 
-#for WAY PACKET COPY in read "void *packet" "(uchar *)packet, slot", write "const void *packet" "slot, (const uchar *)packet"
+#for WAY PACKET COPY in read "void *packet" "(uchar *)packet, slot",
+    write "const void *packet" "slot, (const uchar *)packet"
 #pragma builtin
 int $WAY_pipe($WAY_only pipe void p, reserve_id_t id, uint index, $PACKET) {
     if (!is_valid_reserve_id(id)) return -1;

@@ -90,7 +90,8 @@ fn samplers_address_and_filter() -> Result<()> {
     let pixels = [1f32, 2.0, 4.0, 8.0].map(f32::to_ne_bytes).concat();
     for (normalized, addressing, filter, at, red) in cases {
         let body = format!(
-            "const sampler_t sampler = CLK_NORMALIZED_COORDS_{normalized} | CLK_ADDRESS_{addressing} | CLK_FILTER_{filter};
+            "const sampler_t sampler = CLK_NORMALIZED_COORDS_{normalized} | CLK_ADDRESS_{addressing}
+                | CLK_FILTER_{filter};
             *out = read_imagef(image, sampler, (float2)({at}))"
         );
         assert_near(&run((CL_R, CL_FLOAT), &pixels, "read_only", &body)?, [red, 0.0, 0.0, 1.0], &body);

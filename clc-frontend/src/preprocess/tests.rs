@@ -197,9 +197,11 @@ fn limits_are_named() {
 
 #[test]
 fn random_text_never_panics() {
-    let pieces: Vec<_> = "\n#define |\n#define f(a,...) |\n#define g(a) |\n#define a |\n#if |\n#elif |\n#else|\n#endif|\n#undef \
-        |\n#include |\n#line |\n#pragma |unroll |_Pragma(|\"unroll a\"|\"h\"|<h>|__has_include(|defined |__VA_ARGS__ \
-        |__VA_OPT__(|__LINE__ |__FILE__ |f(|g(|f |g |a |a |(|)|)|)|,|#|##|##|\\|\\\n|\n|\r| |/*|*/|//|\"|'|0|1e|+|<<|/|?|:|...|é|\0"
+    let pieces: Vec<_> = "\n#define |\n#define f(a,...) |\n#define g(a) |\n#define a |\n#if |\n#elif |\n#else\
+        |\n#endif|\n#undef |\n#include |\n#line |\n#pragma |unroll \
+        |_Pragma(|\"unroll a\"|\"h\"|<h>|__has_include(|defined |__VA_ARGS__ \
+        |__VA_OPT__(|__LINE__ |__FILE__ |f(|g(|f |g |a |a |(|)|)|)|,|#|##|##|\\|\\\n\
+        |\n|\r| |/*|*/|//|\"|'|0|1e|+|<<|/|?|:|...|é|\0"
         .split('|')
         .collect();
     for seed in 0..20_000 {

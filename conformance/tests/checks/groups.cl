@@ -28,7 +28,8 @@ TEST(part_of_a_sub_group_works_together) {
 }
 
 TEST(work_groups_reduce_and_scan) {
-    for (int round = 0; round < 2; round++) CHECK(work_group_reduce_add(lid + round) == SUM_BELOW(GROUP) + round * GROUP);
+    for (int round = 0; round < 2; round++)
+        CHECK(work_group_reduce_add(lid + round) == SUM_BELOW(GROUP) + round * GROUP);
     CHECK(work_group_scan_exclusive_add((double)lid) == SUM_BELOW(lid));
     CHECK(work_group_scan_inclusive_max(lid % 25) == min(lid, 24));
     CHECK(work_group_broadcast(id, 37) == id - lid + 37);

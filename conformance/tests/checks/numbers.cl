@@ -46,7 +46,8 @@ TEST(conversions_round_and_saturate) {
     int odd = OPAQUE(int, 0x1000001);
     CHECK(convert_float_rtp(odd) == 0x1000002 && convert_float_rtz(odd + 2) == 0x1000002);
     CHECK(convert_float_rtn(-odd) == -0x1000002 && convert_float_rtz(OPAQUE(ulong, -1)) == 0x1.fffffep63f);
-    CHECK(convert_float_rtz(OPAQUE(double, 1e300)) == FLT_MAX && as_int(convert_float_rtp(OPAQUE(double, 1e-300))) == 1);
+    CHECK(convert_float_rtz(OPAQUE(double, 1e300)) == FLT_MAX);
+    CHECK(as_int(convert_float_rtp(OPAQUE(double, 1e-300))) == 1);
     CHECK(convert_half_rtn(odd) == HALF_MAX && convert_half_rtp(OPAQUE(int, 2049)) == 2050);
 }
 
@@ -60,7 +61,8 @@ TEST(vectors_load_and_store) {
 }
 
 TEST(choices_and_classes) {
-    CHECK(select(1, 2, OPAQUE(int, 4)) == 2 && all(select((int2)1, (int2)2, OPAQUE(int2, (int2)(4, -1))) == (int2)(1, 2)));
+    CHECK(select(1, 2, OPAQUE(int, 4)) == 2);
+    CHECK(all(select((int2)1, (int2)2, OPAQUE(int2, (int2)(4, -1))) == (int2)(1, 2)));
     CHECK(bitselect(OPAQUE(float, 2), -1.0f, -0.0f) == -2 && any((char3)(0, 1, -1)) && !all((char3)(-1, 1, -1)));
     CHECK(shuffle2((int4)(0, 1, 2, 3), (int4)(4, 5, 6, 7), (uint2)(0, id)).y == id % 8);
     CHECK(isnan(OPAQUE(float, NAN)) == 1 && all(isnormal(OPAQUE(double2, (double2)(1, 1e-310))) == (long2)(-1, 0)));
@@ -71,7 +73,9 @@ TEST(geometry_survives_extreme_lengths) {
     NEAR(length(OPAQUE(float2, (float2)(3e30f, 4e30f))), 5e30f);
     NEAR(distance(OPAQUE(float2, (float2)(3e-30f, 0)), (float2)(0, 4e-30f)), 5e-30f);
     NEAR(normalize(OPAQUE(float2, (float2)(3e-40f, 0))).x, 1.0f);
-    CHECK(all(normalize(OPAQUE(float2, (float2)(-INFINITY, 5))) == (float2)(-1, 0)) && normalize(OPAQUE(float, 0)) == 0);
+    CHECK(all(normalize(OPAQUE(float2, (float2)(-INFINITY, 5))) == (float2)(-1, 0)));
+    CHECK(normalize(OPAQUE(float, 0)) == 0);
     CHECK(all(cross(OPAQUE(float3, (float3)(1, 2, 3)), (float3)(4, 5, 6)) == (float3)(-3, 6, -3)));
-    CHECK(smoothstep(0.0f, 2.0f, OPAQUE(float, 1)) == 0.5f && mix(2.0f, 4.0f, 0.25f) == 2.5f && sign(OPAQUE(float, NAN)) == 0);
+    CHECK(smoothstep(0.0f, 2.0f, OPAQUE(float, 1)) == 0.5f && mix(2.0f, 4.0f, 0.25f) == 2.5f);
+    CHECK(sign(OPAQUE(float, NAN)) == 0);
 }
