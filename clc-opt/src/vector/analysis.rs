@@ -4,7 +4,7 @@
 //! branch, the later target *waits* while control goes to the earlier one; a branch on which they agree stays a
 //! branch. A parameter varies exactly when lanes can arrive at its block while others are waiting there.
 
-use clc_ir::{BlockId, Function, Op, Terminator, Value};
+use clc_ir::{BlockId, Cond, Function, Op, Terminator, Value};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -34,6 +34,8 @@ pub struct Step {
     pub guarded: bool,
     /// Some lanes that entered the function may not be active.
     pub partial: bool,
+    /// Which lanes are active depends on more than the bounds of ids, so it is not usually all of them.
+    pub follows_data: bool,
     /// For a loop's header, the exits at which lanes wait while others go round again.
     pub carried: Waiting,
 }
@@ -146,7 +148,8 @@ impl Pass<'_> {
         let (node, steps) = (self.order.node(position), &mut self.analysis.steps);
         let at = position as usize;
         if let Some(same) = node.same_items_as.map(|same| &steps[same as usize]) {
-            (steps[at].partial, steps[at].may_be_empty) = (same.partial, same.may_be_empty && !same.guarded);
+            let inherited = (same.partial, same.follows_data, same.may_be_empty && !same.guarded);
+            (steps[at].partial, steps[at].follows_data, steps[at].may_be_empty) = inherited;
         }
         let step = &mut steps[at];
         step.partial |= !step.carried.is_empty();
@@ -163,6 +166,8 @@ impl Pass<'_> {
         let terminator = &self.function[block].terminator;
         let diverges =
             matches!(*terminator, Terminator::Branch(condition, _) if !self.analysis.shape(condition).is_uniform());
+        let follows_data = step.follows_data
+            || matches!(*terminator, Terminator::Branch(condition, _) if !self.tests_bounds(condition, 8));
         let targets = terminator.successors().map(|to| self.order.positions[to]);
         if diverges || terminator.edges().is_empty() {
             self.go(&step.waiting, targets);
@@ -179,6 +184,7 @@ impl Pass<'_> {
             } else {
                 next.merges |= step.waiting.contains(&target);
                 next.partial |= step.partial || diverges;
+                next.follows_data |= follows_data;
                 next.may_be_empty |= (step.may_be_empty && !step.guarded) || diverges;
             }
             let merges = next.merges;
@@ -186,6 +192,19 @@ impl Pass<'_> {
                 changed |= self.flow(param, arg, merges);
             }
             self.changed |= changed && target <= position;
+        }
+    }
+
+    /// Whether a condition only compares ids with limits.
+    fn tests_bounds(&self, condition: Value, depth: u32) -> bool {
+        let inst = &self.function[condition];
+        match inst.op {
+            _ if self.analysis.shape(condition).is_uniform() => true,
+            Op::Compare(cond) => {
+                !matches!(cond, Cond::Eq | Cond::Ne) && inst.args.iter().all(|&arg| self.analysis.shape(arg).is_exact())
+            }
+            Op::Binary(_) | Op::Unary(_) => depth > 0 && inst.args.iter().all(|&arg| self.tests_bounds(arg, depth - 1)),
+            _ => false,
         }
     }
 

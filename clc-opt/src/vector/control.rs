@@ -71,7 +71,7 @@ impl Emitter<'_> {
                 self.b.block = body;
                 self.b.function.blocks[body].cold = self.function[block].cold;
             }
-            self.instructions(block);
+            self.block(position, block);
             self.finish(position, bound, &waiting, &mut route);
         }
         self.meet(std::mem::take(&mut route.arriving[count]), false);

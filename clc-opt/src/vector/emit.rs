@@ -1,13 +1,13 @@
 //! Emits the instructions of a body for a tile, each as its shape allows: on scalars or on vectors.
 
-use clc_ir::{Binary, BlockId, Builder, Function, Op, Scalar, Type, Unary, Value, Values};
+use clc_ir::{Binary, BlockId, Builder, Function, Op, Scalar, Space, Type, Unary, Value, Values};
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Prepared;
 use super::analysis::Analysis;
-use super::clusters::{Clusters, Role};
-use super::order::Order;
+use super::clusters::{Clusters, Role, Site};
+use super::order::{Order, Position};
 use super::shape::{Pattern, Shape};
 use super::tile::Tile;
 use crate::Remark;
@@ -15,6 +15,9 @@ use crate::Remark;
 /// Scratch starts with this much room for taking vectors apart. What follows starts inside a page, since a masked
 /// access is very slow if its idle lanes reach into a page that was never touched.
 pub const SPILL_BYTES: u64 = 2560;
+
+/// The most instructions of a block that is emitted twice.
+const COPIED_INSTS: usize = 160;
 
 /// What stands for one value of the body: its scalars if its shape is exact, otherwise its vectors.
 pub type Parts = SmallVec<[Value; 4]>;
@@ -65,7 +68,43 @@ pub(super) struct Emitter<'a> {
 }
 
 impl Emitter<'_> {
-    pub fn instructions(&mut self, block: BlockId) {
+    /// A short block under a bounds test gets a second copy for when every lane is active, because masked
+    /// accesses stream much more slowly from memory.
+    pub fn block(&mut self, position: Position, block: BlockId) {
+        let (insts, mask) = (&self.function[block].insts, self.mask.clone());
+        let streams = |&value: &Value| {
+            Site::new(self.function, value).is_some_and(|site| {
+                matches!(site.access.space, Space::Global | Space::Constant)
+                    && site.shape(self.analysis).is_exact()
+                    && !site.shape(self.analysis).is_uniform()
+            })
+        };
+        if mask.iter().all(|&part| self.is_all(part))
+            || self.analysis.steps[position as usize].follows_data
+            || insts.len() * self.tile.parts > COPIED_INSTS
+            || !insts.iter().any(streams)
+        {
+            return self.instructions(block);
+        }
+        let [whole, partial, join] = [(); 3].map(|()| self.b.function.add_block());
+        self.b.function.blocks[partial].cold = true;
+        let (all, on) = (self.all(&mask), self.b.constant(self.wide(Scalar::Bool), 1));
+        self.b.branch(all, whole, partial);
+        for (copy, mask) in [(whole, smallvec![on; mask.len()]), (partial, mask)] {
+            (self.b.block, self.mask) = (copy, mask);
+            self.instructions(block);
+            let results: Vec<Value> = insts.iter().flat_map(|&value| &self.parts[value]).copied().collect();
+            self.b.jump(join, &results);
+        }
+        self.b.block = join;
+        for &value in insts {
+            self.parts[value]
+                .iter_mut()
+                .for_each(|part| *part = self.b.function.add_param(join, self.b.function.ty(*part)));
+        }
+    }
+
+    fn instructions(&mut self, block: BlockId) {
         let clusters = Clusters::new(self.function, block, self.analysis, self.tile);
         for &value in &self.function[block].insts {
             let inst = &self.function[value];
