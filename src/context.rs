@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use cl_api::*;
+use once_cell::sync::OnceCell;
 
 use crate::callbacks::{self, Destructors};
+use crate::gl::Share;
 use crate::memory::SharedMemory;
 use crate::vendor::{Known, Session};
 use crate::{Device, Error, Format, Header, Result, host, settings};
@@ -22,6 +24,7 @@ pub struct Context {
     pub(crate) sessions: Vec<Session>,
     /// Kept only if there are sessions.
     pub(crate) known: Known,
+    pub(crate) gl: OnceCell<Share>,
     listener: Option<Listener>,
     destructors: Destructors,
 }
@@ -51,6 +54,7 @@ impl Context {
             shared_memory: SharedMemory::default(),
             sessions,
             known: Known::default(),
+            gl: OnceCell::new(),
             listener,
             destructors: Destructors::default(),
         }))

@@ -88,7 +88,11 @@ impl Event {
     }
 
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
-        Arc::new(Self::new(Owner::User(context.clone()), CL_COMMAND_USER, CL_SUBMITTED))
+        Self::outside_queues(context, CL_COMMAND_USER)
+    }
+
+    pub(crate) fn outside_queues(context: &Arc<Context>, kind: cl_command_type) -> Arc<Self> {
+        Arc::new(Self::new(Owner::User(context.clone()), kind, CL_SUBMITTED))
     }
 
     /// An event that stays blocked until [`Event::unblock`].
@@ -176,7 +180,7 @@ impl Event {
     }
 
     pub fn set_user_status(self: &Arc<Self>, status: cl_int) -> Result<()> {
-        ensure!(self.queue().is_none(), CL_INVALID_EVENT, "the event is not a user event");
+        ensure!(self.command_type == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
         ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "the status {status} is neither CL_COMPLETE nor negative");
         ensure!(self.blockers.swap(0, Relaxed) == 1, CL_INVALID_OPERATION, "the event's status is already set");
         self.finish(status);

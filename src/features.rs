@@ -27,6 +27,8 @@ pub(crate) const EXTENSIONS: &[(&str, cl_version)] = &[
     ("cl_khr_extended_versioning", V1),
     ("cl_khr_fp16", V1),
     ("cl_khr_fp64", V1),
+    ("cl_khr_gl_event", V1),
+    ("cl_khr_gl_sharing", V1),
     ("cl_khr_global_int32_base_atomics", V1),
     ("cl_khr_global_int32_extended_atomics", V1),
     ("cl_khr_icd", make_version(2, 0, 0)),

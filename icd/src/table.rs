@@ -75,6 +75,8 @@ pub fn extension_function(name: &str) -> *mut c_void {
         "clCreateCommandQueueWithPropertiesKHR" => {
             ("cl_khr_create_command_queue", shim::clCreateCommandQueueWithProperties as _)
         }
+        "clCreateEventFromGLsyncKHR" => ("cl_khr_gl_event", shim::clCreateEventFromGLsyncKHR as _),
+        _ if name.contains("GL") && !name.contains("EGL") => ("cl_khr_gl_sharing", entry_point(name)),
         "clCreateProgramWithILKHR" => ("cl_khr_il_program", shim::clCreateProgramWithIL as _),
         // Only a vendor's device may list its extension.
         "clGetKernelSubGroupInfoKHR" => ("__opencl_c_subgroups", shim::clGetKernelSubGroupInfo as _),

@@ -43,6 +43,7 @@ pub struct Memory {
     maps: Mutex<Vec<usize>>,
     /// Only in a context that has a vendor's device.
     residency: Option<Box<Residency>>,
+    pub(crate) gl: OnceCell<Box<crate::gl::Mirror>>,
     // Dropped in this order, so that callbacks come before those of the parent and the context.
     destructors: Destructors,
     storage: Storage,
@@ -104,6 +105,7 @@ impl Creation<'_> {
             properties: self.properties,
             maps: Mutex::default(),
             residency: None,
+            gl: OnceCell::new(),
             destructors: Destructors::default(),
             storage,
             context: self.context.clone(),

@@ -18,8 +18,6 @@ fn expected_error(name: &str, first_type: &str) -> Option<cl_int> {
     Some(match (name, first_type) {
         ("clSVMAlloc" | "clSVMFree" | "clGetExtensionFunctionAddressForPlatform", _) => return None,
         _ if is_absent => CL_INVALID_OPERATION,
-        ("clGetGLObjectInfo" | "clGetGLTextureInfo", _) => CL_INVALID_GL_OBJECT,
-        ("clEnqueueAcquireGLObjects" | "clEnqueueReleaseGLObjects", _) => CL_INVALID_CONTEXT,
         (_, "cl_platform_id") => CL_INVALID_PLATFORM,
         (_, "cl_device_id") => CL_INVALID_DEVICE,
         (_, "cl_context") => CL_INVALID_CONTEXT,

@@ -11,13 +11,6 @@ macro_rules! absent {
 }
 
 absent! {
-    CL_INVALID_CONTEXT, "the context was not made from an OpenGL context":
-        clCreateFromGLBuffer clCreateFromGLTexture clCreateFromGLTexture2D clCreateFromGLTexture3D
-        clCreateFromGLRenderbuffer clCreateEventFromGLsyncKHR clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects;
-    CL_INVALID_GL_OBJECT, "the memory object was not made from an OpenGL object":
-        clGetGLObjectInfo clGetGLTextureInfo;
-    CL_INVALID_OPERATION, "sharing with OpenGL is not supported":
-        clGetGLContextInfoKHR;
     CL_INVALID_OPERATION, "sharing with EGL is not supported":
         clCreateFromEGLImageKHR clCreateEventFromEGLSyncKHR clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR;
     CL_INVALID_OPERATION, "sharing with DirectX is not supported":

@@ -11,8 +11,7 @@ pub fn clCreateContext(
     devices: List<Device>,
     notify: Option<ErrorNotify>,
 ) -> Result<Arc<Context>> {
-    check_properties(&properties)?;
-    Context::new(&devices, properties.0, notify.map(listener))
+    create(properties, || Ok(devices.to_vec()), notify)
 }
 
 pub fn clCreateContextFromType(
@@ -20,17 +19,35 @@ pub fn clCreateContextFromType(
     types: cl_device_type,
     notify: Option<ErrorNotify>,
 ) -> Result<Arc<Context>> {
-    check_properties(&properties)?;
-    Context::new(&Device::of_type(types)?, properties.0, notify.map(listener))
+    create(properties, || Device::of_type(types), notify)
 }
 
-fn check_properties(properties: &Properties<cl_context_properties>) -> Result<()> {
-    let [platform, sync] =
-        properties.values([CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC], CL_INVALID_PROPERTY)?;
+fn create(
+    properties: Properties<cl_context_properties>,
+    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
+    notify: Option<ErrorNotify>,
+) -> Result<Arc<Context>> {
+    let gl = check_properties(&properties)?;
+    let context = Context::new(&devices()?, properties.0, notify.map(listener))?;
+    gl.map_or(Ok(()), |gl| context.share_with(gl))?;
+    Ok(context)
+}
+
+/// Gives the OpenGL context that they name.
+pub(super) fn check_properties(properties: &Properties<cl_context_properties>) -> Result<Option<GlContext>> {
+    let names =
+        [CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC, CL_GL_CONTEXT_KHR, CL_EGL_DISPLAY_KHR, CL_GLX_DISPLAY_KHR];
+    let [platform, sync, gl @ ..] = properties.values(names, CL_INVALID_PROPERTY)?;
     let is_ours = platform.is_none_or(|platform| platform as usize == handle(&PLATFORM).addr());
     ensure!(is_ours, CL_INVALID_PLATFORM, "CL_CONTEXT_PLATFORM names another platform");
     ensure!(matches!(sync, None | Some(0 | 1)), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool");
-    Ok(())
+    let [context, egl, glx] = gl.map(|handle| handle.unwrap_or(0) as usize);
+    if context | egl | glx == 0 {
+        return Ok(None);
+    }
+    ensure!(sync.is_none(), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC does not apply to OpenGL");
+    // SAFETY: the application vouches for its display and its context.
+    unsafe { GlContext::new(context, egl, glx) }.map(Some)
 }
 
 fn listener(notify: ErrorNotify) -> Arc<dyn Fn(&str) + Send + Sync> {
