@@ -11,7 +11,7 @@ macro_rules! named {
     };
 }
 
-/// The name of a status code of the core API.
+/// The name of a status code of the core API, or of an extension that Brolga has.
 pub fn status_name(code: cl_int) -> Option<&'static str> {
     named! { code;
         CL_SUCCESS CL_DEVICE_NOT_FOUND CL_DEVICE_NOT_AVAILABLE CL_COMPILER_NOT_AVAILABLE
@@ -30,5 +30,7 @@ pub fn status_name(code: cl_int) -> Option<&'static str> {
         CL_INVALID_GLOBAL_WORK_SIZE CL_INVALID_PROPERTY CL_INVALID_IMAGE_DESCRIPTOR CL_INVALID_COMPILER_OPTIONS
         CL_INVALID_LINKER_OPTIONS CL_INVALID_DEVICE_PARTITION_COUNT CL_INVALID_PIPE_SIZE CL_INVALID_DEVICE_QUEUE
         CL_INVALID_SPEC_ID CL_MAX_SIZE_RESTRICTION_EXCEEDED
+        CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR CL_PLATFORM_NOT_FOUND_KHR CL_INVALID_COMMAND_BUFFER_KHR
+        CL_INVALID_SYNC_POINT_WAIT_LIST_KHR
     }
 }

@@ -4,6 +4,8 @@
 #![allow(non_snake_case)]
 
 use std::ffi::CStr;
+use std::ptr::NonNull;
+use std::slice;
 
 use cl_api::*;
 use libloading::Library;
@@ -36,7 +38,8 @@ functions!(Glx {
     glXGetProcAddressARB(*const c_char) -> usize;
     glXGetCurrentDisplay() -> usize;
     glXQueryContext(usize, usize, i32, *mut i32) -> i32;
-    glXChooseFBConfig(usize, i32, *const i32, *mut i32) -> *mut usize;
+    glXGetFBConfigs(usize, i32, *mut i32) -> *mut usize;
+    glXGetFBConfigAttrib(usize, usize, i32, *mut i32) -> i32;
     glXCreateContextAttribsARB(usize, usize, usize, i32, *const i32) -> usize;
     glXMakeContextCurrent(usize, usize, usize, usize) -> i32;
     glXDestroyContext(usize, usize);
@@ -139,6 +142,22 @@ impl GlContext {
         matches!(self.system, System::Egl(_)) || self.is_in_use_here()
     }
 
+    /// The context's configuration, or any if it was made from a visual.
+    fn glx_config(&self, glx: &Glx) -> Option<usize> {
+        let (wanted, mut count) = (self.query(GLX_FBCONFIG_ID), 0);
+        // SAFETY: `new` requires the display to be valid. The list has `count` entries, which outlive it.
+        unsafe {
+            let list = NonNull::new((glx.glXGetFBConfigs)(self.display, self.query(GLX_SCREEN), &mut count))?.as_ptr();
+            let config = slice::from_raw_parts(list, count as usize).iter().copied().min_by_key(|&config| {
+                let mut id = 0;
+                (glx.glXGetFBConfigAttrib)(self.display, config, GLX_FBCONFIG_ID, &mut id);
+                id != wanted
+            });
+            (glx.XFree)(list);
+            config
+        }
+    }
+
     /// Makes another context in the share group, current on this thread and with nothing to draw on.
     pub(super) fn join(&self) -> Result<Self> {
         let (display, mut count) = (self.display, 0);
@@ -154,12 +173,7 @@ impl GlContext {
                     (context, context != 0 && (egl.eglMakeCurrent)(display, 0, 0, context) != 0)
                 }
                 System::Glx(glx) => {
-                    // The id that means "any" is -1.
-                    let id = Some(self.query(GLX_FBCONFIG_ID)).filter(|&id| id > 0).unwrap_or(-1);
-                    let wanted = [GLX_FBCONFIG_ID, id, 0];
-                    let configs = (glx.glXChooseFBConfig)(display, self.query(GLX_SCREEN), wanted.as_ptr(), &mut count);
-                    let config = *configs.as_ref().ok_or_else(|| refused("the GLX context has no configuration"))?;
-                    (glx.XFree)(configs);
+                    let config = self.glx_config(glx).ok_or_else(|| refused("the screen has no GLX configuration"))?;
                     // From 3.0, a context needs no drawable.
                     let version = [GLX_CONTEXT_MAJOR_VERSION, 3, 0];
                     let context = (glx.glXCreateContextAttribsARB)(display, config, self.context, 1, version.as_ptr());

@@ -137,7 +137,7 @@ static void misuse(void) {
 }
 
 int main(int count, char **arguments) {
-    cl_context_properties properties[5] = {CL_GL_CONTEXT_KHR};
+    cl_context_properties properties[7] = {CL_GL_CONTEXT_KHR};
     Display *screen = NULL;
     if (count > 1 && !strcmp(arguments[1], "glx")) {
         int found, wanted[] = {GLX_DRAWABLE_TYPE, GLX_PBUFFER_BIT, 0};
@@ -163,6 +163,7 @@ int main(int count, char **arguments) {
     cl_platform_id platform;
     cl_device_id device;
     assert(!clGetPlatformIDs(1, &platform, NULL));
+    properties[4] = CL_CONTEXT_PLATFORM, properties[5] = (intptr_t)platform;
     clGetGLContextInfoKHR_fn ask = clGetExtensionFunctionAddressForPlatform(platform, "clGetGLContextInfoKHR");
     assert(!ask(properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof device, &device, NULL));
     cl_context_properties no_display[] = {CL_GL_CONTEXT_KHR, properties[1], 0};
