@@ -4,7 +4,6 @@
 mod support;
 
 mod buffers;
-mod command_buffers;
 mod entry_points;
 mod events;
 mod guest;
@@ -13,6 +12,7 @@ mod kernels;
 mod offload;
 mod platform;
 mod programs;
+mod recording;
 mod scheduling;
 mod shared_memory;
 mod soak;
