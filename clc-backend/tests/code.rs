@@ -179,6 +179,7 @@ fn only_a_large_output_that_is_not_read_is_stored_past_the_cache() {
         assert!(
             !streams(&build_for(target, &body("buffer"), 0b10)) && !streams(&build_for(target, &body("out"), 0b01))
         );
+        assert!(!streams(&build_for(target, &body("offset -4 out"), 0b10)));
         let code = build_for(target, &body("out"), 0b10);
         assert!(streams(&code) && code.disassembly().unwrap().contains("sfence"));
         for start in 0..8 {

@@ -1,10 +1,12 @@
 //! Stores that bypass the cache, which saves reading each line of an output before overwriting it.
 //!
-//! That only pays for whole cache lines that are written once and not read again soon.
+//! That only pays for whole cache lines that are written once and not read again soon. It costs time
+//! if a later load has the same offset in its page, as a stencil's does, since that load waits for the store.
+//! So every vector that is loaded must be in step with the stores.
 
 use clc_ir::abi::frame;
 use clc_ir::cfg::{Cfg, Loops};
-use clc_ir::{Function, Op, Value, Width};
+use clc_ir::{Function, Op, Space, Value, Width};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const CACHE_LINE: u32 = 64;
@@ -25,6 +27,7 @@ pub(super) fn find(function: &Function, cfg: &Cfg, mut large: u64) -> FxHashSet<
     let loops = Loops::new(function, cfg);
     let mut homes = FxHashMap::default();
     let mut candidates = FxHashMap::default();
+    let mut loads = Vec::new();
     for &block in &cfg.order {
         homes.extend(function[block].params.iter().chain(&function[block].insts).map(|&value| (value, block)));
         function[block].terminator.uses().for_each(|used| large &= !argument(used));
@@ -32,6 +35,12 @@ pub(super) fn find(function: &Function, cfg: &Cfg, mut large: u64) -> FxHashSet<
             let (op, args) = (function[value].op, function[value].args.as_slice());
             // An argument that is anything but the base of stores may be read.
             args.iter().skip(matches!(op, Op::Store(_)).into()).for_each(|&used| large &= !argument(used));
+            if let Op::Load(access) = op
+                && function.ty(value).is_vector()
+                && !matches!(access.space, Space::Private | Space::Local)
+            {
+                loads.push((args[1], access.offset % i32::from(function.ty(value).lanes) == 0));
+            }
             let (Op::Store(access), &[base, index, mask, stored]) = (op, args) else { continue };
             let moves_on =
                 loops.innermost(block).zip(homes.get(&index)).is_some_and(|(id, &home)| loops.contains(id, home));
@@ -42,6 +51,10 @@ pub(super) fn find(function: &Function, cfg: &Cfg, mut large: u64) -> FxHashSet<
                     .insert((block, base, index, access.offset), (value, ty.scalar.bytes() * u32::from(ty.lanes)));
             }
         }
+    }
+    let indices: FxHashSet<Value> = candidates.keys().map(|&(_, _, index, _)| index).collect();
+    if !loads.iter().all(|(index, is_whole)| *is_whole && indices.contains(index)) {
+        large = 0;
     }
     let fills_line = |(block, base, index, offset): (_, _, _, i32), bytes: u32| {
         bytes >= CACHE_LINE
