@@ -23,7 +23,7 @@ BUILD_PACKAGES := gcc libc6-dev
 RUN_PACKAGES := ocl-icd-libopencl1
 TEST_PACKAGES := $(RUN_PACKAGES) clinfo gdb ocl-icd-opencl-dev libclfft-dev clfft-client python3-gpyfft mono-mcs \
 	mono-runtime libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15 \
-	libegl-dev libgl-dev libegl-mesa0 libglx-mesa0 libgl1-mesa-dri xvfb xauth
+	pocl-opencl-icd libegl-dev libgl-dev libegl-mesa0 libglx-mesa0 libgl1-mesa-dri xvfb xauth
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
