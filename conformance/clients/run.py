@@ -14,6 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PYTEST = "python -m pytest -q -p no:cacheprovider"
+DOTNET = 'DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 "$WORK/dotnet/lib/dotnet/dotnet"'
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ CLIENTS = [
         quick=True,
     ),
     Client(
+        "dotnet",
+        f'{DOTNET} "$WORK/Callbacks.dll"',
+        setup="micromamba create -q -y -p ./dotnet -c conda-forge dotnet-sdk=10 && "
+        f"{DOTNET} dotnet/lib/dotnet/sdk/*/Roslyn/bincore/csc.dll -nologo -out:Callbacks.dll "
+        "$(printf -- '-r:%s ' dotnet/lib/dotnet/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll) "
+        '"$CHECKS/Callbacks.cs" && cp "$CHECKS/Callbacks.runtimeconfig.json" .',
+    ),
+    Client(
         "pyopencl",
         # test_get_info asks for an attribute that pyopencl has dropped, on every platform that it does not know.
         f'cd "$WORK"/pyopencl-*/test && {PYTEST} -k "not test_get_info" '
@@ -69,7 +78,8 @@ CLIENTS = [
     ),
     Client(
         "pyopencl-arrays",
-        f'cd "$WORK"/pyopencl-*/test && {PYTEST} test_array.py test_algorithm.py',
+        # In the other order, one file's name for a struct leaks into the other.
+        f'cd "$WORK"/pyopencl-*/test && {PYTEST} test_algorithm.py test_array.py',
         pip="pyopencl mako pytest",
     ),
     Client(

@@ -39,6 +39,9 @@ use crate::types::Type;
 /// How deep brackets, statements and prefix operators may lie inside one another.
 pub const MAX_NESTING: u32 = 2048;
 
+/// How many errors are passed over in silence as likely echoes of earlier ones.
+const MAX_ECHOES: u32 = 200;
+
 /// An error has been put in the log.
 #[derive(Debug)]
 pub struct Reported;
@@ -78,6 +81,7 @@ pub struct Parser<'a> {
     /// The functions and variables with linkage, which a declaration in any scope may name again.
     linked: FxHashMap<Symbol, Binding>,
     abandoned_names: FxHashSet<Symbol>,
+    echoes: u32,
     function: Option<FunctionState>,
     /// What the declarations of kernels not yet defined have asked for.
     kernel_attributes: FxHashMap<FuncId, KernelInfo>,
@@ -117,6 +121,7 @@ impl<'a> Parser<'a> {
             scopes: Scopes::default(),
             linked: FxHashMap::default(),
             abandoned_names: FxHashSet::default(),
+            echoes: 0,
             function: None,
             kernel_attributes: FxHashMap::default(),
             tallest: 0,
@@ -346,10 +351,16 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Whether an error about this name may follow from an earlier one. Recovery takes time, so these too are counted.
+    fn is_echo(&mut self, name: Symbol) -> bool {
+        self.echoes += 1;
+        self.echoes <= MAX_ECHOES && self.abandoned_names.contains(&name)
+    }
+
     /// Fails for a name that has no declaration, in silence if an earlier error may be the cause.
     #[cold]
     fn undeclared<T>(&mut self, name: Token, what: &str) -> Parsed<T> {
-        if self.abandoned_names.contains(&name.symbol) {
+        if self.is_echo(name.symbol) {
             return Err(Reported);
         }
         self.fail(name.span, format!("{what} '{}'", self.text(name.symbol)))

@@ -134,7 +134,7 @@ impl Parser<'_> {
     #[cold]
     pub fn no_member<T>(&mut self, ty: Type, name: Token) -> Parsed<T> {
         let hint = if self.unit.types.pointee(ty).is_some() { "; did you mean '->'?" } else { "" };
-        if self.unit.types.size(ty).is_none() && self.abandoned_names.contains(&name.symbol) {
+        if self.unit.types.size(ty).is_none() && self.is_echo(name.symbol) {
             return Err(super::Reported);
         }
         self.fail(name.span, format!("no member named '{}' in {}{hint}", self.text(name.symbol), self.show(ty)))

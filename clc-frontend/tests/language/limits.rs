@@ -67,6 +67,12 @@ fn long_chains_of_statements_have_no_limit() {
 }
 
 #[test]
+fn errors_that_repeat_without_end_stop_the_build() {
+    let log = compile(&in_kernel("if (missing; ".repeat(20_000)), "").log;
+    assert!(log.contains("stopped after"), "{log}");
+}
+
+#[test]
 fn types() {
     check(256, 257, |depth| format!("int y{};", "[1]".repeat(depth)));
     check(200, 300, |depth| format!("{} int x; {}", "struct { ".repeat(depth), "} y; ".repeat(depth)));
