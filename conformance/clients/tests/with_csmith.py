@@ -40,8 +40,9 @@ static uint64_t digest = 0;
 HOST = '#undef printf\nint printf(const char *, ...); int main(void) { run(); printf("%lu", digest); }'
 KERNEL = "kernel void start(global ulong *out) { run(); *out = digest; }"
 
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
-out = cl.Buffer(queue.context, cl.mem_flags.WRITE_ONLY, 8)
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+out = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, 8)
 first, count = map(int, sys.argv[1:] or [0, 50])
 wrong, compared = [], 0
 for seed in range(first, first + count):
@@ -54,7 +55,7 @@ for seed in range(first, first + count):
     except subprocess.TimeoutExpired:
         continue
     source = "#define fabsf fabs\n" + program + KERNEL
-    cl.Program(queue.context, source).build("-w -cl-std=CL3.0  -I /usr/include/csmith").start(queue, (1,), None, out)
+    cl.Program(context, source).build("-w -cl-std=CL3.0  -I /usr/include/csmith").start(queue, (1,), None, out)
     result = bytearray(8)
     cl.enqueue_copy(queue, result, out)
     compared += 1

@@ -6,13 +6,14 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
 
 
 def gpyfft(data, axes):
     from gpyfft.fft import FFT
 
-    FFT(queue.context, queue, data, axes=axes).enqueue()
+    FFT(context, queue, data, axes=axes).enqueue()
 
 
 def reikna(data, axes):

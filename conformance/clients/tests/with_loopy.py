@@ -4,12 +4,13 @@ import loopy as lp
 import numpy as np
 import pyopencl as cl
 
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
 a, b = np.random.default_rng(0).random((2, 64, 64), dtype=np.float32)
 
 
 def check(kernel, expected, **arguments):
-    _, (result,) = kernel.executor(queue.context)(queue, **arguments)
+    _, (result,) = kernel.executor(context)(queue, **arguments)
     np.testing.assert_allclose(result, expected, rtol=1e-5)
 
 
