@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::installation::Installation;
 use crate::{Result, run, settings, vendors};
 
-/// Show the devices, back end, cores and cache, and the other drivers on this machine
+/// Show the devices, back end and cores, and the other drivers on this machine
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON object
@@ -25,7 +25,6 @@ struct Info {
     version: &'static str,
     driver: String,
     back_end: &'static str,
-    cache: Option<String>,
     devices: Vec<Device>,
     vendors: Vec<Vendor>,
     /// What came of each library that was tried for a GPU.
@@ -80,7 +79,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
         version: env!("CARGO_PKG_VERSION"),
         driver: text(installation.driver),
         back_end: clc_jit::target_name(),
-        cache: None,
         devices: devices().map_err(|error| error.context)?,
         vendors,
         offload: brolga_runtime::Discovery::get().map(|found| found.notes.clone()).unwrap_or_default(),
@@ -92,7 +90,6 @@ pub fn main(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     writeln!(out, "Brolga    {}\ndriver    {}\nback end  {}", info.version, info.driver, info.back_end)?;
-    writeln!(out, "cache     {}", info.cache.as_deref().unwrap_or("none"))?;
     for Device { name, opencl, cores, memory_bytes } in &info.devices {
         writeln!(out, "device    {name}: {opencl}, {cores} cores, {} MiB", memory_bytes >> 20)?;
     }

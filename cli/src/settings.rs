@@ -21,10 +21,6 @@ pub struct Settings {
     #[arg(long, env = "BROLGA_THREADS", value_name = "COUNT")]
     threads: Option<NonZeroUsize>,
 
-    /// Where compiled kernels are kept, or 0 for nowhere
-    #[arg(long, env = "BROLGA_CACHE", value_name = "FOLDER")]
-    cache: Option<OsString>,
-
     /// Present the CPU as a GPU with the limits of a desktop, integrated or mobile one, or of a `clinfo --json` file
     #[arg(long, env = "BROLGA_AS_GPU", value_name = "PROFILE", num_args = 0..=1, default_missing_value = "desktop")]
     #[arg(value_parser = OsStringValueParser::new().try_map(gpu_profile))]
@@ -62,7 +58,6 @@ impl Settings {
         let variables = [
             ("BROLGA_TARGET", self.target.clone().map(OsString::from)),
             ("BROLGA_THREADS", self.threads.map(|count| count.to_string().into())),
-            ("BROLGA_CACHE", self.cache.clone()),
             ("BROLGA_AS_GPU", self.as_gpu.clone()),
             ("BROLGA_OFFLOAD", self.cpu.then(|| "off".into()).or(self.offload.clone())),
             // The program's loader is not to see OCL_ICD_FILENAMES, but the driver is.
@@ -101,8 +96,11 @@ pub fn complaints() -> Vec<String> {
     let cli = Cli::command();
     let flags = cli.get_subcommands().flat_map(clap::Command::get_arguments);
     let known: Vec<_> = flags.filter_map(clap::Arg::get_env).collect();
-    // `brolga run` sets this one for the processes that it watches.
-    let unknown = variables().filter(|(name, _)| !known.contains(&name.as_os_str()) && name != "BROLGA_REPORTS");
+    // `brolga run` sets the first for the processes that it watches. Benchmarks set the second to 0 to rule out a
+    // cache on disk, which is how Brolga always runs.
+    let is_flagless =
+        |name: &OsString, value: &OsString| name == "BROLGA_REPORTS" || (name == "BROLGA_CACHE" && value == "0");
+    let unknown = variables().filter(|(name, value)| !known.contains(&name.as_os_str()) && !is_flagless(name, value));
     let mut complaints: Vec<_> = unknown
         .map(|(name, _)| format!("{} is not a setting; `brolga run --help` lists them", name.display()))
         .collect();
