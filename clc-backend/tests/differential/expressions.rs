@@ -76,6 +76,11 @@ fn combines(op: Op) -> bool {
     matches!(op, Op::Select | Op::Fma | Op::Unary(Unary::Not | Unary::FNeg) | Op::Binary(And | Or | Xor | Add | Shl))
 }
 
+/// These have no defined result until a select has set aside the lanes that divide by zero.
+fn is_division(op: Op) -> bool {
+    matches!(op, Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem))
+}
+
 extern "C" fn host_function(a: u64, b: u64, c: u64, d: u64, e: u64) -> u64 {
     [b, c, d, e].into_iter().fold(a, |sum, next| sum.rotate_left(7) ^ next)
 }
@@ -185,7 +190,7 @@ impl Generator {
         }
         let ty = self.out.ty(args[0]);
         match signature.op {
-            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
+            op if is_division(op) => {
                 // The division by zero still happens, but its result is not looked at.
                 let zero = self.out.constant(ty, 0);
                 let (defined, result) =
@@ -214,6 +219,7 @@ impl Generator {
             Op::Select if self.rng.bool() && self.out.function[args[1]].op.is_pure() => {
                 let same =
                     self.out.function[args[1]].args.iter().filter(|&&arg| self.out.ty(arg) == self.out.ty(args[1]));
+                let same = same.filter(|&&arg| !is_division(self.out.function[arg].op));
                 args[2] = self.rng.choice(same.copied().collect::<Vec<_>>()).unwrap_or(args[2]);
             }
             _ => {}
