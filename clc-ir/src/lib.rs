@@ -30,21 +30,3 @@ pub use module::*;
 pub use op::*;
 pub use target::VectorUnit;
 pub use types::*;
-
-/// Changes whenever the definition of a [`Module`] does, so that a stored one is never misread.
-pub const FINGERPRINT: u64 = {
-    let mut text: &[u8] = concat!(
-        include_str!("abi.rs"),
-        include_str!("function.rs"),
-        include_str!("module.rs"),
-        include_str!("op.rs"),
-        include_str!("types.rs")
-    )
-    .as_bytes();
-    let mut hash = 0u64;
-    while let [byte, rest @ ..] = text {
-        hash = (hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
-        text = rest;
-    }
-    hash
-};

@@ -1,6 +1,6 @@
 //! Program binaries: a module in work-item form, so that one moves between CPUs.
 //!
-//! The layout is the magic, [`clc_ir::FINGERPRINT`], a BLAKE3 hash of the rest, and then the
+//! The layout is the magic, the format's number, a BLAKE3 hash of the rest, and then the
 //! contents in postcard's encoding.
 
 use clc_ir::Module;
@@ -8,6 +8,9 @@ use clc_ir::Module;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"BrolgaIR";
+/// Stored binaries must keep opening. Appending a variant to one of the IR's enums is safe; any other change to a
+/// [`Module`] or to the frame needs a new number, and a migration from this one.
+const FORMAT: u64 = 1;
 const HASH_AT: usize = 16;
 const CONTENTS_AT: usize = HASH_AT + blake3::OUT_LEN;
 
@@ -21,7 +24,7 @@ pub struct Binary {
 }
 
 pub fn encode(module: &Module, kind: u32, options: &str) -> Vec<u8> {
-    let header = [MAGIC.as_slice(), &clc_ir::FINGERPRINT.to_le_bytes(), &[0; blake3::OUT_LEN]].concat();
+    let header = [MAGIC.as_slice(), &FORMAT.to_le_bytes(), &[0; blake3::OUT_LEN]].concat();
     let mut bytes = postcard::to_extend(&(kind, options, module), header).expect("a vector always has room");
     seal(&mut bytes);
     bytes
@@ -39,8 +42,8 @@ pub fn decode(bytes: &[u8]) -> Result<Binary> {
         return Err(invalid("was not made by Brolga"));
     }
     let (header, contents) = bytes.split_at_checked(CONTENTS_AT).ok_or_else(|| invalid("is cut short"))?;
-    if header[MAGIC.len()..HASH_AT] != clc_ir::FINGERPRINT.to_le_bytes() {
-        return Err(invalid("was made by another version of Brolga; build it from source again"));
+    if header[MAGIC.len()..HASH_AT] != FORMAT.to_le_bytes() {
+        return Err(invalid("has a format that this Brolga does not know; upgrade, or build it from source again"));
     }
     if blake3::hash(contents) != header[HASH_AT..] {
         return Err(invalid("is damaged: its checksum is wrong"));

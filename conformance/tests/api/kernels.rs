@@ -163,3 +163,27 @@ fn a_native_kernel_gets_a_copy_of_its_arguments_with_addresses_in_it() {
     open(&gate);
     assert_eq!(gear.read::<usize>(&out), [77]);
 }
+
+#[test]
+fn code_made_for_separate_buffers_is_not_used_for_one_passed_twice() {
+    let gear = Gear::new();
+    let source = "kernel void k(global int *out, global const int *in) {
+        size_t i = 2 * get_global_id(0);
+        out[i + 1] = in[i] + 1;
+        out[i] = in[i + 1] + 1;
+    }";
+    let program = gear.program(source, "");
+    let (first, second) = (gear.buffer(&[10; 4096]), gear.buffer(&[20; 4096]));
+    gear.run(&with_buffers(&program, &[&first, &second]), &[2048], &[]);
+    gear.run(&with_buffers(&program, &[&second, &second]), &[2048], &[]);
+    assert_eq!(gear.read::<i32>(&first), [21; 4096]);
+    assert_eq!(gear.read::<i32>(&second), [22, 21].repeat(2048));
+}
+
+#[test]
+fn outputs_larger_than_the_cache_are_complete() {
+    let (gear, count) = (Gear::new(), 9 << 20);
+    let program = gear.program("kernel void k(global int *out) { out[get_global_id(0) + 3] = get_global_id(0); }", "");
+    let out = gear.apply(&program, &vec![-1; count + 7], &[count], &[]);
+    assert!(out.into_iter().eq([-1; 3].into_iter().chain(0..count as i32).chain([-1; 4])));
+}

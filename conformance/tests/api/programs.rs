@@ -151,3 +151,15 @@ fn the_built_in_kernels_multiply_and_transpose() {
     };
     assert_eq!(gear.read::<f32>(&turned), (0..m * n).map(|at| element(at % m, at / m)).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_binary_of_each_released_format_still_runs() {
+    let gear = Gear::new();
+    let stored = from_binary(&gear, include_bytes!("../stored/format-1.bin")).unwrap();
+    stored.build(gear.device, "").unwrap();
+    let fresh = gear.program(include_str!("../stored/format-1.cl"), "");
+    let input = [5, 70, 900, 11, 1300, 15, 17_000, 19, 0];
+    let [old, new] = [stored, fresh].map(|program| gear.apply(&program, &input, &[8], &[8]));
+    assert_eq!(old, new);
+    assert_ne!(old, input);
+}
