@@ -12,6 +12,9 @@ const CYCLES_PER_ROW: f32 = 10.0;
 /// A fill repeats a piece of this size, which stays in the first-level cache.
 const FILL_PIECE: usize = 8 << 10;
 
+/// A copy this large cannot stay in the cache, so reading its destination in first would only cost time.
+const STREAMED: usize = 24 << 20;
+
 fn bytes(extent: &Extent) -> usize {
     extent.iter().product()
 }
@@ -59,9 +62,44 @@ pub fn copy(from: &Place, to: &Place, extent: &Extent, tasks: Range<u64>) {
         // Reading a buffer into its own host pointer is how a program synchronises the two.
         if from != to {
             // SAFETY: a `Place` is in bounds of memory that it keeps alive, or that `HostAddress::new` vouched for.
-            unsafe { ptr::copy(from, to, length) };
+            unsafe {
+                let is_apart = from.addr().abs_diff(to.addr()) >= length;
+                let done = if is_apart && bytes(extent) >= STREAMED { stream(from, to, length) } else { 0 };
+                ptr::copy(from.add(done), to.add(done), length - done);
+            }
         }
     });
+}
+
+/// Copies as many leading bytes past the cache as it usefully can, and returns how many.
+///
+/// # Safety
+/// Both are valid for `length` bytes, and do not overlap.
+#[cfg(target_arch = "x86_64")]
+unsafe fn stream(from: *const u8, to: *mut u8, length: usize) -> usize {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    const LINE: usize = 64;
+    if length < 16 * LINE {
+        return 0;
+    }
+    let head = to.addr().wrapping_neg() % LINE;
+    let end = length - (length - head) % LINE;
+    // SAFETY: all of it is within `length`, and the streamed stores are aligned and fenced.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        for line in (head..end).step_by(LINE) {
+            for at in [0, 16, 32, 48] {
+                _mm_stream_si128(to.add(line + at).cast(), _mm_loadu_si128(from.add(line + at).cast()));
+            }
+        }
+        _mm_sfence();
+    }
+    end
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+unsafe fn stream(_from: *const u8, _to: *mut u8, _length: usize) -> usize {
+    0
 }
 
 /// Copies a whole box on this thread.

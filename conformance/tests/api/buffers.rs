@@ -256,3 +256,12 @@ fn a_kernel_may_read_a_little_past_either_end() {
         assert_eq!(gear.read::<i32>(&buffer)[0], 5);
     }
 }
+
+#[test]
+fn a_copy_larger_than_the_cache_keeps_to_its_unaligned_bounds() {
+    let (gear, size) = (Gear::new(), 25 << 20);
+    let bytes = (0..=250u8).collect::<Vec<u8>>().repeat(size / 251 + 1);
+    let (from, to) = (gear.buffer(&bytes), gear.buffer(&vec![255u8; size + 20]));
+    assert_eq!(enqueue!(clEnqueueCopyBuffer(gear.queue.raw(), from.raw(), to.raw(), 3, 13, size - 3)), CL_SUCCESS);
+    assert!(gear.read::<u8>(&to) == [&[255; 13], &bytes[3..size], &[255; 10]].concat());
+}
