@@ -252,6 +252,14 @@ impl Function {
         self.values[value].ty
     }
 
+    /// The bits of one lane of a constant.
+    pub fn constant_lane(&self, value: Value, lane: usize) -> Option<u64> {
+        match self[value].op {
+            Op::ConstLanes(table) => Some(self.table(table)[lane]),
+            _ => self.as_constant(value),
+        }
+    }
+
     /// The bits of a constant whose lanes are all alike.
     #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {

@@ -7,8 +7,8 @@
 //! - **Task form** is what a back end consumes: one function that runs a range of tasks (see
 //!   [`abi`]). Values may be vectors across work-items. It has no calls, slots, barriers or ids.
 //!
-//! There is no 8- or 16-bit arithmetic. Such values are `I32`s, extended as their C type says by
-//! whoever produces them; only loads and stores are narrow. A pointer is an `I64`.
+//! There are no 8- or 16-bit types. Such values are `I32`s, extended as their C type says by whoever
+//! produces them. Only loads, stores and task form's [`Narrow`] are narrow. A pointer is an `I64`.
 
 pub mod abi;
 mod builder;
@@ -17,6 +17,7 @@ pub mod eval;
 mod function;
 pub mod interpret;
 mod module;
+mod narrow;
 mod op;
 pub mod ssa;
 mod target;
@@ -27,6 +28,7 @@ pub mod verify;
 pub use builder::Builder;
 pub use function::*;
 pub use module::*;
+pub use narrow::{Element, Narrow};
 pub use op::*;
 pub use target::VectorUnit;
 pub use types::*;

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FuncId, GlobalId, SlotId, Space, TableId};
+use crate::{Element, FuncId, GlobalId, Narrow, SlotId, Space, TableId};
 
 /// An operation with its immediates. Operands are in [`Inst::args`](crate::Inst::args), in the
 /// order given here.
@@ -95,6 +95,8 @@ pub enum Op {
     AcquireRelease,
     /// `(address: I64)`: asks for the cache line there, which need not exist. Any pass may drop it.
     Prefetch,
+    /// In task form: `I32` vectors, each read as a row of bytes or shorts.
+    Narrow(Narrow, Element),
 }
 
 /// Which members' values a member gets combined.

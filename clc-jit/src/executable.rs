@@ -51,6 +51,7 @@ impl Executable {
                 tallies: Vec::new(),
             });
         };
+        let variant = &Variant { for_debugging: sources.is_some(), ..variant.clone() };
         let key = SETTINGS.dump.is_some().then(|| format!("; {target} {variant:?}\n{module}"));
         let dump = |extension: &str, text: &dyn std::fmt::Display| {
             if let Some(key) = &key {

@@ -116,6 +116,8 @@ pub struct Variant {
     pub args: Vec<(u32, KnownArg)>,
     /// A bit for each argument that is a buffer which this launch will not leave in the cache. Only a hint.
     pub uncached: u64,
+    /// A debugger stops at only one copy of a line, so there must be no special copies for full tiles.
+    pub for_debugging: bool,
     pub constants: Constants,
     pub style: Style,
 }
@@ -132,6 +134,7 @@ impl Default for Variant {
             reach,
             args: Vec::new(),
             uncached: 0,
+            for_debugging: false,
             constants: Constants::default(),
             style: Style::default(),
         }

@@ -3,13 +3,17 @@
 #![forbid(unsafe_code)]
 
 pub mod check;
+mod counter;
 mod growth;
 mod item;
 mod launch;
 mod pack;
 mod pipeline;
+mod range;
+mod regroup;
 mod rewrite;
 pub mod scalar;
+mod short_circuit;
 mod sink;
 mod strides;
 mod tasks;

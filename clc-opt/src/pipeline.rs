@@ -39,17 +39,18 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     scratch.reserve(private.item_bytes.saturating_mul(grid.homes(0)), 1);
     let (regions, schedule) = regions::split(body, &grid, &mut scratch);
 
+    let may_copy = !variant.for_debugging;
     let stage = |region: regions::Region| {
         let prepared = Prepared::new(region.body);
         let mut chooser =
-            Chooser { unit, style: variant.style, private_bytes: private.item_bytes, advice: &mut advice };
+            Chooser { unit, style: variant.style, private_bytes: private.item_bytes, may_copy, advice: &mut advice };
         grid = chooser.direction(&prepared, &grid, lanes);
         let (prepared, choice) = chooser.choose(prepared, &grid);
         Stage { prepared, choice, next: region.next, returns: region.returns }
     };
     let mut stages: Vec<Stage> = regions.into_iter().map(stage).collect();
-    let width = stages.iter().map(|stage| stage.choice.tile.width() as u32).max().unwrap_or(1);
-    let tile = matches!(grid.space, Space::Range(_)).then_some(stages[0].choice.tile.size);
+    let width = stages.iter().map(|stage| stage.choice.main.tile.width() as u32).max().unwrap_or(1);
+    let tile = matches!(grid.space, Space::Range(_)).then_some(stages[0].choice.main.tile.size);
     if tile.is_some() {
         scratch.used = scratch.used.saturating_add(private.item_bytes.saturating_mul(width.into()));
     }
@@ -62,15 +63,22 @@ pub fn lower(module: &Module, kernel: &Kernel, variant: &Variant, unit: VectorUn
     let tables = variant.constants.words.iter().filter(is_table);
     let tables: Vec<_> = tables.map(|&(word, bytes)| (Input::Word(frame::ARGS + word.arg as usize), bytes)).collect();
     let Advice { mut remarks, alternatives } = advice;
-    let mut function = Driver::new(&kernel.name, &grid, unit, &tables, &mut remarks).build(&mut stages, schedule);
+    let mut function =
+        Driver::new(&kernel.name, &grid, unit, may_copy, &tables, &mut remarks).build(&mut stages, schedule);
+    crate::regroup::run(&mut function, unit);
     scalar::finish(&mut function);
-    if stages.iter().any(|stage| stage.choice.tile.width() == 1) && crate::pack::run(&mut function, unit.lanes) {
+    if stages.iter().any(|stage| stage.choice.main.tile.width() == 1) && crate::pack::run(&mut function, unit.lanes) {
         scalar::finish(&mut function);
     }
-    let cfg = Cfg::new(&function);
-    let loops = Loops::new(&function, &cfg);
+    let mut cfg = Cfg::new(&function);
+    let mut loops = Loops::new(&function, &cfg);
     // Beyond the cache, memory is the limit, and the back end looks for stores to stream by their bases.
     if variant.uncached == 0 && crate::strides::run(&mut function, &cfg, &loops) {
+        scalar::sweep(&mut function, &cfg);
+    }
+    if crate::short_circuit::run(&mut function, &cfg) {
+        cfg = Cfg::new(&function);
+        loops = Loops::new(&function, &cfg);
         scalar::sweep(&mut function, &cfg);
     }
     crate::sink::run(&mut function, &cfg, &loops);

@@ -13,7 +13,7 @@ use crate::item::Input;
 use crate::item::grid::{self, Grid};
 use crate::item::inputs::{local_size, resize};
 use crate::item::regions::{Schedule, cell_access};
-use crate::vector::choice::Choice;
+use crate::vector::choice::{Choice, Plan};
 use crate::vector::tile::Tile;
 use crate::vector::{self, Entry, Parts, Prepared};
 
@@ -29,6 +29,7 @@ pub struct Driver<'a> {
     b: Builder,
     grid: &'a Grid,
     unit: VectorUnit,
+    may_copy: bool,
     tables: &'a [(Input, u64)],
     remarks: &'a mut Vec<Remark>,
     frame: Value,
@@ -44,12 +45,13 @@ impl<'a> Driver<'a> {
         name: &str,
         grid: &'a Grid,
         unit: VectorUnit,
+        may_copy: bool,
         tables: &'a [(Input, u64)],
         remarks: &'a mut Vec<Remark>,
     ) -> Self {
         let b = Builder::new(Function::new(name, &[Type::I64; 4], &[]));
         let [frame, scratch] = [0, 1].map(|n| b.function.params()[n]);
-        Self { b, grid, unit, tables, remarks, frame, scratch, fixed: FxHashMap::default(), task: [frame; 3] }
+        Self { b, grid, unit, may_copy, tables, remarks, frame, scratch, fixed: FxHashMap::default(), task: [frame; 3] }
     }
 
     pub fn build(mut self, stages: &mut [Stage], schedule: Schedule) -> Function {
@@ -75,7 +77,7 @@ impl<'a> Driver<'a> {
         self.count_up(x, row_end, 1, |this, x| {
             axes.into_iter().zip([x, y, z]).for_each(|(d, place)| this.task[d] = place);
             match this.grid.space {
-                grid::Space::Range(reach) => this.range_tile(&mut stages[0], reach),
+                grid::Space::Range(_) => this.range_tile(&mut stages[0]),
                 _ => this.group(stages, schedule),
             }
         });
@@ -131,7 +133,7 @@ impl<'a> Driver<'a> {
         resize(&mut self.b, size, Type::I32)
     }
 
-    /// The inputs that are the same for every tile of a task; the others are left for [`Self::run_tile`].
+    /// The inputs that are the same for every tile of a task; the others are left for [`Self::placed`].
     fn inputs(&mut self, stage: &Stage) -> Vec<Value> {
         let function = &stage.prepared.body.function;
         let input = |(value, parameter): (Value, crate::item::Parameter)| {
@@ -141,8 +143,7 @@ impl<'a> Driver<'a> {
                 input @ (Input::Word(_) | Input::Field(..)) => self.fixed(input, ty),
                 Input::Group(d) => resize(&mut self.b, self.task[usize::from(d)], ty),
                 Input::LocalSize(d) => self.local_size(d.into()),
-                Input::Item(_) | Input::Lane => self.b.constant(ty, 0),
-                Input::Width => self.b.constant(ty, stage.choice.tile.width() as u64),
+                Input::Item(_) | Input::Lane | Input::Width => self.b.constant(ty, 0),
                 Input::Saved(offset) => self.b.load(cell_access(offset), ty, self.scratch),
             }
         };
@@ -150,20 +151,76 @@ impl<'a> Driver<'a> {
     }
 
     /// Runs the tile whose first work-item is at `origin`, without the lanes that reach a limit.
-    fn run_tile(&mut self, stage: &mut Stage, mut inputs: Vec<Value>, origin: [Value; 3], limits: [Option<Value>; 3]) {
-        let body = &stage.prepared.body;
-        for (input, (_, parameter)) in inputs.iter_mut().zip(body.parameters.iter(&body.function)) {
-            if let Input::Item(d) = parameter.input {
-                *input = origin[usize::from(d)];
+    fn run_tile(&mut self, stage: &mut Stage, inputs: &[Value], origin: [Value; 3], limits: [Option<Value>; 3]) {
+        let (prepared, Choice { main, edge, .. }) = (&stage.prepared, &mut stage.choice);
+        let Some(edge) = edge else { return self.emit(prepared, main, inputs, origin, limits) };
+        let placed = self.placed(prepared, &main.tile, inputs, origin);
+        let mut is_interior = vector::edges::is_interior(&mut self.b, prepared, self.grid, &main.analysis, &placed);
+        let (size, cuts) = (main.tile.size, self.grid.cuts(main.tile.size));
+        let mut extents = [0, 1, 2].map(|d| self.b.constant(self.b.ty(origin[d]), size[d].into()));
+        for (d, limit) in (0..3).filter_map(|d| Some((d, limits[d]?))) {
+            let left = self.b.binary(Binary::Sub, limit, origin[d]);
+            if cuts[d] {
+                let is_whole = self.b.compare(Cond::ULe, extents[d], left);
+                is_interior = self.b.binary(Binary::And, is_interior, is_whole);
             }
+            extents[d] = self.b.binary(Binary::UMin, left, extents[d]);
         }
+        let [inside, outside, done] = [(); 3].map(|()| self.b.function.add_block());
+        self.b.function.blocks[outside].cold = !prepared.has_loop();
+        self.b.branch(is_interior, inside, outside);
+
+        self.b.block = inside;
+        self.emit(prepared, main, inputs, origin, [0, 1, 2].map(|d| limits[d].filter(|_| !cuts[d])));
+        self.b.jump(done, &[]);
+
+        self.b.block = outside;
+        let step = edge.tile.size;
+        let ends =
+            [0, 1, 2].map(|d| if step[d] < size[d] { extents[d] } else { self.b.constant(self.b.ty(origin[d]), 1) });
+        self.each_tile(ends, step, |this, within| {
+            let origin = [0, 1, 2].map(|d| this.b.binary(Binary::Add, origin[d], within[d]));
+            this.emit(prepared, edge, inputs, origin, limits);
+        });
+        self.b.jump(done, &[]);
+        self.b.block = done;
+    }
+
+    fn each_tile(&mut self, ends: [Value; 3], step: [u32; 3], body: impl FnOnce(&mut Self, [Value; 3])) {
+        let zero = self.b.constant(self.b.ty(ends[0]), 0);
+        self.count_up(zero, ends[2], step[2], |this, z| {
+            this.count_up(zero, ends[1], step[1], |this, y| {
+                this.count_up(zero, ends[0], step[0], |this, x| body(this, [x, y, z]));
+            });
+        });
+    }
+
+    /// Completes the inputs for one tile.
+    fn placed(&mut self, prepared: &Prepared, tile: &Tile, inputs: &[Value], origin: [Value; 3]) -> Vec<Value> {
+        let parameters = prepared.body.parameters.iter(&prepared.body.function).zip(inputs);
+        let input = |((_, parameter), &input): ((Value, crate::item::Parameter), &Value)| match parameter.input {
+            Input::Item(d) => origin[usize::from(d)],
+            Input::Width => self.b.constant(self.b.ty(input), tile.width() as u64),
+            _ => input,
+        };
+        parameters.map(input).collect()
+    }
+
+    fn emit(
+        &mut self,
+        prepared: &Prepared,
+        Plan { tile, analysis }: &mut Plan,
+        inputs: &[Value],
+        origin: [Value; 3],
+        limits: [Option<Value>; 3],
+    ) {
+        let (body, inputs) = (&prepared.body, self.placed(prepared, tile, inputs, origin));
         let size = |input| self.tables.iter().find(|table| table.0 == input).map(|table| table.1);
         let tables = body
             .parameters
             .iter(&body.function)
             .filter_map(|(root, parameter)| Some((root, size(parameter.input)?)))
             .collect();
-        let Choice { tile, analysis, .. } = &mut stage.choice;
         let mask = self.mask(tile, origin, limits);
         let entry = Entry {
             inputs,
@@ -172,8 +229,9 @@ impl<'a> Driver<'a> {
             frame: self.frame,
             scratch: self.scratch,
             cheap_masks: self.unit.cheap_masks,
+            may_copy: self.may_copy,
         };
-        vector::emit(&mut self.b, &stage.prepared, analysis, tile, entry, self.remarks);
+        vector::emit(&mut self.b, prepared, analysis, tile, entry, self.remarks);
         self.b.location = Default::default();
     }
 
@@ -211,21 +269,21 @@ impl<'a> Driver<'a> {
         mask
     }
 
-    fn range_tile(&mut self, stage: &mut Stage, reach: [crate::Reach; 3]) {
-        let (ty, size) = (self.grid.item_type, stage.choice.tile.size);
+    fn range_tile(&mut self, stage: &mut Stage) {
+        let (ty, size) = (self.grid.item_type, stage.choice.main.tile.size);
         let origin = [0, 1, 2].map(|d| {
             let task = resize(&mut self.b, self.task[d], ty);
             self.b.binary_with(Binary::Mul, task, size[d].into())
         });
-        let is_cut = |d: usize| size[d] > reach[d].whole;
-        let limits = [0, 1, 2].map(|d| is_cut(d).then(|| self.fixed(Input::Word(frame::GLOBAL_SIZE + d), ty)));
+        let cuts = self.grid.cuts(size);
+        let limits = [0, 1, 2].map(|d| cuts[d].then(|| self.fixed(Input::Word(frame::GLOBAL_SIZE + d), ty)));
         let inputs = self.inputs(stage);
-        self.run_tile(stage, inputs, origin, limits);
+        self.run_tile(stage, &inputs, origin, limits);
     }
 
     /// Runs a region for the whole group.
     fn region(&mut self, stage: &mut Stage) {
-        let (known, step) = (self.grid.size(), stage.choice.tile.size);
+        let (known, step) = (self.grid.size(), stage.choice.main.tile.size);
         let ends = match known {
             Some(size) => size.map(|size| self.b.constant(Type::I32, size.into())),
             None => {
@@ -235,17 +293,13 @@ impl<'a> Driver<'a> {
             }
         };
         let limits = [0, 1, 2].map(|d| known.is_none_or(|size| size[d] % step[d] != 0).then_some(ends[d]));
-        let (inputs, zero) = (self.inputs(stage), self.b.constant(Type::I32, 0));
+        let inputs = self.inputs(stage);
         let leaders = vector::leaders::count(&stage.prepared);
         let row_end = match known {
             Some(size) => self.b.constant(Type::I32, size[0].min(leaders).into()),
             None => self.b.binary_with(Binary::UMin, ends[0], leaders.into()),
         };
-        self.count_up(zero, ends[2], step[2], |this, z| {
-            this.count_up(zero, ends[1], step[1], |this, y| {
-                this.count_up(zero, row_end, step[0], |this, x| this.run_tile(stage, inputs, [x, y, z], limits));
-            });
-        });
+        self.each_tile([row_end, ends[1], ends[2]], step, |this, origin| this.run_tile(stage, &inputs, origin, limits));
     }
 
     fn group(&mut self, stages: &mut [Stage], schedule: Schedule) {

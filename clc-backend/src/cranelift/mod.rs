@@ -4,6 +4,7 @@
 //! merge volatile loads.
 
 mod memory;
+mod narrow;
 mod scalars;
 mod translate;
 mod vectors;

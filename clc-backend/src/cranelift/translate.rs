@@ -146,6 +146,7 @@ impl Translator<'_> {
             Op::Store(access) => self.store(access, inst),
             Op::Prefetch => {}
             Op::Fence | Op::AcquireRelease => _ = self.out.ins().fence(),
+            Op::Narrow(op, element) => return Some(self.narrow(op, element, &inst.args)),
             Op::Binary(Binary::RotateLeft) if inst.ty.is_vector() => return Some(self.rotate(inst)),
             Op::Binary(op @ (Binary::Shl | Binary::LShr | Binary::AShr)) => return Some(self.shift(op, inst)),
             _ => {

@@ -11,7 +11,7 @@
 //! | `Bool` x `L/2` | a mask register, or 64-bit lanes of all ones or zeros |
 //!
 //! Every target must have constants, [`Legal`](clc_ir::Legal), `Splat`, `Extract`, `Select`, `Shuffle` of data,
-//! `MaskBits`, `Any` and `All` of `L` lanes, plain loads and stores, bitwise operations, `Eq`, `SLt`, float
+//! `Narrow`, `MaskBits`, `Any` and `All` of `L` lanes, plain loads and stores, bitwise operations, `Eq`, `SLt`, float
 //! comparisons, `SExt`, and the scalar operations of C. For the rest [`Isa::has`] is asked, and what it denies
 //! is expanded, at worst lane by lane.
 //!
@@ -225,11 +225,7 @@ impl Legaliser<'_> {
 
     /// The bits of a constant's lane.
     fn constant_lane(&self, value: Value, lane: u8) -> Option<u64> {
-        match self.out.function[value].op {
-            Op::Const(bits) => Some(bits),
-            Op::ConstLanes(table) => Some(self.out.function.table(table)[usize::from(lane)]),
-            _ => None,
-        }
+        self.out.function.constant_lane(value, lane.into())
     }
 
     /// One lane of a vector of data.

@@ -177,7 +177,14 @@ impl Legaliser<'_> {
                 let tests = halves.map(|half| self.compare_with(cond, half, 0));
                 Parts::one(self.join(tests))
             }
-            Op::MaskBits | Op::Any | Op::All | Op::Fence | Op::AcquireRelease | Op::Prefetch | Op::CallHost => {
+            Op::MaskBits
+            | Op::Any
+            | Op::All
+            | Op::Narrow(..)
+            | Op::Fence
+            | Op::AcquireRelease
+            | Op::Prefetch
+            | Op::CallHost => {
                 let args: Values = args.iter().map(|&arg| self.whole(arg)).collect();
                 Parts::one(self.out.inst(op, ty, &args))
             }

@@ -171,6 +171,10 @@ const fn lanes(space: u8, byte: u8) -> Opcode {
     avx(space, byte, Span::Vector(0)).with(Traits::BROADCAST)
 }
 
+const fn narrow(space: u8, byte: u8) -> Opcode {
+    avx(space, byte, Span::Vector(0))
+}
+
 const fn lanes512(space: u8, byte: u8) -> Opcode {
     lanes(space, byte).without(Traits::VEX)
 }
@@ -296,7 +300,7 @@ pub const VPINSRB: Opcode = avx(P66 | M3A, 0x20, Span::Bytes(1));
 pub const VPINSRW: Opcode = avx(P66 | M0F, 0xc4, Span::Bytes(2)).with(Traits::IMM8);
 pub const VINSERTPS: Opcode = avx(P66 | M3A, 0x21, Span::Element);
 pub const VMOVHPS: Opcode = avx(M0F, 0x16, Span::Bytes(8));
-pub const VPSHUFB: Opcode = avx2(P66 | M38, 0x00);
+pub const VPSHUFB: Opcode = narrow(P66 | M38, 0x00);
 pub const VPSHUFD: Opcode = lanes(P66 | M0F, 0x70).with(Traits::IMM8);
 pub const VSHUFPS: Opcode = lanes(M0F, 0xc6).with(Traits::IMM8);
 pub const VUNPCKLPS: Opcode = lanes(M0F, 0x14);
@@ -316,7 +320,6 @@ pub const VPADDD: Opcode = lanes(P66 | M0F, 0xfe).with(COMMUTES);
 pub const VPADDQ: Opcode = lanes(P66 | M0F, 0xd4).with(COMMUTES);
 /// Followed by its 64-bit form.
 pub const VPSUBD: Opcode = lanes(P66 | M0F, 0xfa);
-pub const VPADDB: Opcode = avx2(P66 | M0F, 0xfc);
 pub const VPSADBW: Opcode = avx2(P66 | M0F, 0xf6);
 pub const VPMADDUBSW: Opcode = avx2(P66 | M38, 0x04);
 pub const VPMADDWD: Opcode = avx2(P66 | M0F, 0xf5);
@@ -346,6 +349,38 @@ pub const VPSLLV: Opcode = lanes(P66 | M38, 0x47);
 pub const VPSRLV: Opcode = lanes(P66 | M38, 0x45);
 pub const VPSRAV: Opcode = lanes(P66 | M38, 0x46);
 pub const VPROLV: Opcode = lanes512(P66 | M38, 0x15);
+
+// Bytes and shorts. Each name that ends in B is followed by its form for shorts, unless that is here too.
+pub const VPADDB: Opcode = narrow(P66 | M0F, 0xfc).with(COMMUTES);
+pub const VPSUBB: Opcode = narrow(P66 | M0F, 0xf8);
+pub const VPADDSB: Opcode = narrow(P66 | M0F, 0xec).with(COMMUTES);
+pub const VPADDUSB: Opcode = narrow(P66 | M0F, 0xdc).with(COMMUTES);
+pub const VPSUBSB: Opcode = narrow(P66 | M0F, 0xe8);
+pub const VPSUBUSB: Opcode = narrow(P66 | M0F, 0xd8);
+pub const VPABSB: Opcode = narrow(P66 | M38, 0x1c);
+pub const VPCMPEQB: Opcode = narrow(P66 | M0F, 0x74).with(COMMUTES);
+pub const VPCMPGTB: Opcode = narrow(P66 | M0F, 0x64);
+pub const VPMINSB: Opcode = narrow(P66 | M38, 0x38).with(COMMUTES);
+pub const VPMINSW: Opcode = narrow(P66 | M0F, 0xea).with(COMMUTES);
+pub const VPMAXSB: Opcode = VPMINSB.plus(4);
+pub const VPMAXSW: Opcode = VPMINSW.plus(4);
+pub const VPMINUB: Opcode = narrow(P66 | M0F, 0xda).with(COMMUTES);
+pub const VPMINUW: Opcode = narrow(P66 | M38, 0x3a).with(COMMUTES);
+pub const VPMAXUB: Opcode = VPMINUB.plus(4);
+pub const VPMAXUW: Opcode = VPMINUW.plus(4);
+pub const VPMULLW: Opcode = narrow(P66 | M0F, 0xd5).with(COMMUTES);
+pub const VPMULHUW: Opcode = narrow(P66 | M0F, 0xe4).with(COMMUTES);
+/// These three write the vvvv field.
+pub const VPSLLW: Opcode = narrow(P66 | M0F, 0x71).digit(6).with(Traits::IMM8.union(REGISTER_ONLY));
+pub const VPSRLW: Opcode = VPSLLW.digit(2);
+pub const VPSRAW: Opcode = VPSLLW.digit(4);
+pub const VPACKSSWB: Opcode = narrow(P66 | M0F, 0x63);
+pub const VPACKSSDW: Opcode = narrow(P66 | M0F, 0x6b);
+pub const VPACKUSWB: Opcode = narrow(P66 | M0F, 0x67);
+pub const VPACKUSDW: Opcode = narrow(P66 | M38, 0x2b);
+pub const VPMOVSXBW: Opcode = avx(P66 | M38, 0x20, HALF);
+pub const VPMOVZXBW: Opcode = VPMOVSXBW.plus(0x10);
+pub const VPMOVM2B: Opcode = avx512(PF3 | M38, 0x28, Span::Element).with(REGISTER_ONLY);
 
 // Floats; see `Opcode::float`.
 pub const VSQRT: Opcode = lanes(M0F, 0x51);

@@ -3,6 +3,7 @@
 use clc_backend::Target;
 use clc_ir::Scalar::{Bool, F32, F64, I32, I64};
 use clc_ir::{Access, Atomic, Binary, Builder, Cond, Convert, Function, Op, Scalar, Space, Type, Unary, Value, Width};
+use clc_ir::{Element, Narrow};
 use fastrand::Rng;
 
 use crate::inputs::{self, REGION, interesting};
@@ -250,6 +251,7 @@ impl Generator {
             (0 | 1, _) if ty.scalar != Bool => return self.access(ty, false, depth),
             (2 | 3, true) => (self.shuffle(), vec![ty, ty]),
             (4, true) if ty.scalar != Bool => (Op::Permute, vec![ty, ty.with_scalar(I32)]),
+            (5..=7, true) if ty.scalar == I32 => return self.narrow(depth),
             (2, false) => (Op::Extract(self.rng.u8(..self.lanes)), vec![vector]),
             (3, false) if ty == Type::I32 => (Op::MaskBits, vec![vector.with_scalar(Bool)]),
             (3..=6, false) if ty == Type::BOOL => (self.pick(&[Op::Any, Op::All]), vec![vector]),
@@ -263,6 +265,32 @@ impl Generator {
         };
         let args: Vec<Value> = operands.into_iter().map(|ty| self.operand(ty, depth)).collect();
         self.out.inst(op, ty, &args)
+    }
+
+    pub fn narrow(&mut self, depth: u32) -> Value {
+        use Narrow::*;
+        let ty = Type::new(I32, self.lanes);
+        let op = self.pick(&[
+            Abs, Add, Sub, SAddSat, UAddSat, SSubSat, USubSat, SMin, SMax, UMin, UMax, Eq, SLt, Mul, UMulHigh, Shl,
+            LShr, AShr, SPack, UPack, SExt, ZExt, Pick,
+        ]);
+        let element = self
+            .rng
+            .choice([Element::Byte, Element::Short].into_iter().filter(|&each| op.takes(each)).collect::<Vec<_>>())
+            .unwrap();
+        let mut args: Vec<Value> = (0..op.operands()).map(|_| self.operand(ty, depth)).collect();
+        match op {
+            Shl | LShr | AShr => args[1] = self.out.constant(ty, self.rng.u64(..16)),
+            Pick => args[1] = self.out.binary_with(Binary::And, args[1], 0x8f8f_8f8f),
+            SPack | UPack if self.rng.bool() => {
+                for arg in &mut args {
+                    let other = self.operand(ty, 0);
+                    *arg = self.out.inst(Op::Narrow(SPack, Element::Short), ty, &[*arg, other]);
+                }
+            }
+            _ => {}
+        }
+        self.out.inst(Op::Narrow(op, element), ty, &args)
     }
 
     /// Mostly the shapes that have instructions of their own.

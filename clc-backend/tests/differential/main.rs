@@ -65,6 +65,19 @@ fn each_operation_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn narrow_operations_agree_with_the_interpreter() {
+    let inputs: Vec<Inputs> = (0..4).map(Inputs::new).collect();
+    for target in Target::available() {
+        for seed in seeds(400) {
+            let mut generator = Generator::new(target, seed);
+            let value = generator.narrow(0);
+            generator.output(value);
+            check(generator, target, &inputs, &format!("seed {seed}"));
+        }
+    }
+}
+
+#[test]
 fn small_expressions_agree_with_the_interpreter() {
     let inputs = [Inputs::new(1), Inputs::new(2)];
     for target in Target::available() {

@@ -45,6 +45,13 @@ unsafe fn execute(registers: &mut Registers, function: &Function, value: Value) 
         Op::Permute => registers.define(value, inst, |registers, lane| {
             registers.lane(args[0], registers.lane(args[1], lane) as usize % lanes)
         }),
+        Op::Narrow(op, element) => {
+            let [a, b] = [args[0], args[args.len() - 1]].map(|arg| {
+                (0..lanes).flat_map(|lane| (registers.lane(arg, lane) as u32).to_le_bytes()).collect::<Vec<u8>>()
+            });
+            let bytes = op.apply(element, &a, &b);
+            registers.define(value, inst, |_, lane| u32::from_le_bytes(bytes.as_chunks().0[lane]).into());
+        }
         Op::MaskBits => registers.set(value, mask_bits(registers)),
         Op::Any => registers.set(value, (mask_bits(registers) != 0).into()),
         Op::All => registers.set(value, (mask_bits(registers).count_ones() as usize == lanes).into()),

@@ -1,7 +1,7 @@
 //! The words of the text form, for printing and for parsing.
 
 use crate::{AccessMode, Atomic, Binary, Combination, Cond, Convert, ImageKind, Linkage, Op, Query, Scalar, Service};
-use crate::{Space, Unary, Unroll, Width};
+use crate::{Element, Narrow, Space, Unary, Unroll, Width};
 
 pub(super) trait Named: Copy + PartialEq + 'static {
     const NAMES: &[(Self, &str)];
@@ -47,6 +47,12 @@ names! {
     Atomic {
         Add "add", And "and", Or "or", Xor "xor", SMin "smin", SMax "smax", UMin "umin", UMax "umax",
         Exchange "exchange", CompareExchange "compare_exchange", FAdd "fadd"
+    }
+    Element { Byte "i8", Short "i16" }
+    Narrow {
+        Abs "abs", Add "add", Sub "sub", SAddSat "saddsat", UAddSat "uaddsat", SSubSat "ssubsat", USubSat "usubsat",
+        SMin "smin", SMax "smax", UMin "umin", UMax "umax", Eq "eq", SLt "slt", Mul "mul", UMulHigh "umulhigh",
+        Shl "shl", LShr "lshr", AShr "ashr", SPack "spack", UPack "upack", SExt "sext", ZExt "zext", Pick "pick"
     }
     Combination { Reduce "reduce", Inclusive "inclusive", Exclusive "exclusive" }
     Query {

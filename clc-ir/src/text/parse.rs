@@ -234,6 +234,7 @@ impl<'a> Body<'a> {
             "store" => Some(Op::Store(access(r)?)),
             "atomic" => Some(Op::Atomic(r.named()?, r.named()?)),
             "sub_group_combine" => Some(Op::SubGroupCombine(r.named()?, r.named()?)),
+            "narrow" => Some(Op::Narrow(r.named()?, r.named()?)),
             "call" => r.entity("fn").map(Op::Call),
             "result" => Some(Op::CallResult(r.number()?)),
             "address" => r.entity("slot").map(Op::SlotAddress).or_else(|| r.entity("global").map(Op::GlobalAddress)),

@@ -142,6 +142,7 @@ fn operation(f: &mut Formatter<'_>, function: &Function, op: Op) -> Result {
         Op::Store(access) => write!(f, "store {access}"),
         Op::Atomic(op, space) => write!(f, "atomic {} {}", op.name(), space.name()),
         Op::SubGroupCombine(how, op) => write!(f, "sub_group_combine {} {}", how.name(), op.name()),
+        Op::Narrow(op, element) => write!(f, "narrow {} {}", op.name(), element.name()),
         Op::Call(callee) => write!(f, "call {callee}"),
         Op::CallResult(index) => write!(f, "result {index}"),
         Op::SlotAddress(slot) => write!(f, "address {slot}"),

@@ -118,6 +118,12 @@ impl Checker<'_> {
             (Op::Permute, &[a, indices]) => {
                 ty.is_vector() && !is_mask(ty) && a == ty && indices == ty.with_scalar(Scalar::I32)
             }
+            (Op::Narrow(op, element), _) => {
+                require(op.takes(element), "no such operation on these elements")?;
+                let is_count = |&count: &Value| self.function.as_constant(count).is_some_and(|count| count < 16);
+                require(!op.is_shift() || inst.args.last().is_some_and(is_count), "the count is not from 0 to 15")?;
+                ty.scalar == Scalar::I32 && ty.lanes.is_multiple_of(4) && args == &[ty; 2][..op.operands()]
+            }
             (Op::MaskBits, &[mask]) => is_mask(mask) && ty == Type::I32,
             (Op::Any | Op::All, &[mask]) => is_mask(mask) && ty == Type::BOOL,
             _ => return Err("no operation of task form has these operands"),

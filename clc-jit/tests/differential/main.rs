@@ -19,7 +19,7 @@ use clc_opt::scalar;
 use generate::Case;
 use launch::Launch;
 
-const USUAL_SEEDS: std::ops::Range<u64> = 0..40;
+const USUAL_SEEDS: std::ops::Range<u64> = 0..60;
 
 /// Seeds that share a process, unless one of them fails.
 const BATCH: usize = 10;

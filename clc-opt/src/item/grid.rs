@@ -84,6 +84,11 @@ impl Grid {
         }
     }
 
+    /// The dimensions in which the end of a range may cut short a tile of this size.
+    pub fn cuts(&self, tile: [u32; 3]) -> [bool; 3] {
+        [0, 1, 2].map(|d| matches!(self.space, Space::Range(reach) if tile[d] > reach[d].whole))
+    }
+
     /// The largest group, rounded up to whole vectors.
     pub fn padded(&self) -> [u32; 3] {
         let size = self.size().unwrap_or([MAX_GROUP_SIZE as u32, 1, 1]);

@@ -48,7 +48,7 @@ pub fn split(mut body: Body, grid: &Grid, scratch: &mut Scratch) -> (Vec<Region>
     }
     let analyse = |body: &mut Body| {
         let order = Order::new(&mut body.function);
-        (Analysis::new(body, &order, &Bounds::new(body, &order.blocks), Among::Group), order)
+        (Analysis::new(body, &order, &Bounds::new(body, &order.blocks), Among::Group, None), order)
     };
     let (mut analysis, mut order) = analyse(&mut body);
     if cuts::share_inductions(&mut body.function, &order, &analysis, &starts) {

@@ -49,7 +49,9 @@ fn binary(op: Binary, scalar: Scalar, a: u64, b: u64, constant: Option<u64>) -> 
         (Binary::Sub, _) => from_bit((a | b).trailing_zeros()),
         (Binary::Mul, _) => up_to(a.saturating_mul(b)) & from_bit(a.trailing_zeros() + b.trailing_zeros()),
         (Binary::UMulHigh, _) => up_to(eval::binary(op, scalar, a, b)),
-        (Binary::Shl | Binary::LShr | Binary::AShr | Binary::RotateLeft, Some(_)) => eval::binary(op, scalar, a, b),
+        (Binary::Shl | Binary::LShr | Binary::AShr | Binary::RotateLeft, _) if constant.is_some() => {
+            eval::binary(op, scalar, a, b)
+        }
         (Binary::Shl, _) => from_bit(a.trailing_zeros()),
         (Binary::LShr, _) => up_to(a),
         (Binary::UMin, _) => up_to(a.min(b)),

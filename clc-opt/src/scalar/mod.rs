@@ -6,7 +6,7 @@
 //! After any function here, flow is reducible, each loop has one preheader and one back edge, and at most one block
 //! returns.
 
-mod bits;
+pub(crate) mod bits;
 mod copy;
 mod flow;
 mod fold;
@@ -33,7 +33,7 @@ use fold::Rules;
 pub(crate) use objects::{Objects, Origin};
 pub use ranges::Limits;
 use slots::Offsets;
-pub(crate) use sweep::run as sweep;
+pub(crate) use sweep::{incoming, live_values, run as sweep};
 
 /// The most instructions that a kernel may have with every call inlined.
 pub const INLINE_LIMIT: usize = 8_000_000;

@@ -4,12 +4,14 @@
 //! Needs one preheader and one back edge for each loop. Keeps the CFG.
 
 use clc_ir::cfg::{Cfg, Loops};
-use clc_ir::{Binary, BlockId, Cond, Convert, Function, Op, Query, Scalar, Terminator, Type, Unary, Value, Width};
+use clc_ir::{Binary, BlockId, Cond, Function, Op, Query, Scalar, Terminator, Type, Value};
 use cranelift_entity::{EntityRef, EntitySet};
 use smallvec::SmallVec;
 
 use super::replace::Replacements;
 use super::sweep;
+use crate::counter::Counter;
+use crate::range::Range;
 
 /// Gives the most that a query can answer in a dimension.
 pub type Limits<'a> = &'a dyn Fn(Query, usize) -> Option<u64>;
@@ -26,30 +28,6 @@ enum Trips {
     AtMost(i32),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Range {
-    least: i64,
-    most: i64,
-}
-
-impl Range {
-    fn whole(scalar: Scalar) -> Self {
-        let most = i64::MAX >> (64 - scalar.bits().max(32));
-        Self { least: -most - 1, most }
-    }
-
-    /// `None` if some of these do not fit.
-    fn around<const N: usize>(scalar: Scalar, values: [i128; N]) -> Option<Self> {
-        let (whole, least, most) = (Self::whole(scalar), values.into_iter().min()?, values.into_iter().max()?);
-        (least >= whole.least.into() && most <= whole.most.into())
-            .then_some(Self { least: least as i64, most: most as i64 })
-    }
-
-    fn ends(self) -> [i128; 2] {
-        [self.least.into(), self.most.into()]
-    }
-}
-
 /// Says whether there is more to fold or to unroll.
 pub fn run(function: &mut Function, cfg: &Cfg, loops: &Loops, limits: Limits<'_>) -> bool {
     let mut ranges = Ranges { known: vec![None; function.values.len()], exact: EntitySet::new(), limits };
@@ -63,7 +41,7 @@ pub fn run(function: &mut Function, cfg: &Cfg, loops: &Loops, limits: Limits<'_>
             ranges.known[param.index()] = match is_header {
                 true => Counter::new(function, cfg, loops, block, index)
                     .and_then(|counter| ranges.count(function, &counter)),
-                false => arriving.reduce(|a, b| Range { least: a.least.min(b.least), most: a.most.max(b.most) }),
+                false => arriving.reduce(Range::either),
             };
         }
         for index in 0..function[block].insts.len() {
@@ -84,53 +62,7 @@ pub fn run(function: &mut Function, cfg: &Cfg, loops: &Loops, limits: Limits<'_>
     replacements.apply(function, cfg) || recounted
 }
 
-/// A parameter that a loop's first test compares with a limit, and that steps towards that limit.
-#[derive(Clone, Copy)]
-struct Counter {
-    param: Value,
-    start: Value,
-    step: i64,
-    /// The loop goes on while the first of these is below the second, or equal to it if `slack` is 1.
-    sides: [Value; 2],
-    slack: i64,
-    is_signed: bool,
-    goes_on_if: bool,
-}
-
 impl Counter {
-    fn new(function: &Function, cfg: &Cfg, loops: &Loops, header: BlockId, index: usize) -> Option<Self> {
-        let Terminator::Branch(test, edges) = &function[header].terminator else { return None };
-        let [entry, back] = sweep::incoming(function, cfg, header).collect::<SmallVec<_, 2>>()[..] else {
-            return None;
-        };
-        let (param, next, id) = (function[header].params[index], &function[back.args[index]], loops.innermost(header)?);
-        let (Op::Binary(Binary::Add), Op::Compare(cond)) = (next.op, function[*test].op) else { return None };
-        let step = next.ty.scalar.signed(function.as_constant(next.args[1]).filter(|_| next.args[0] == param)?);
-        let [goes_on_if, otherwise] = edges.each_ref().map(|edge| loops.contains(id, edge.to));
-        let (is_signed, or_equal) = match cond {
-            Cond::SLt | Cond::SLe => (true, cond == Cond::SLe),
-            Cond::ULt | Cond::ULe => (false, cond == Cond::ULe),
-            _ => return None,
-        };
-        let sides = [usize::from(otherwise), usize::from(goes_on_if)].map(|side| function[*test].args[side]);
-        let counter = Self {
-            param,
-            start: entry.args[index],
-            step,
-            sides,
-            slack: (or_equal == goes_on_if).into(),
-            is_signed,
-            goes_on_if,
-        };
-        let compared = &function[sides[usize::from(step < 0)]];
-        let is_extended = compared.op == Op::Convert(Convert::SExt) && compared.args[0] == param;
-        (goes_on_if != otherwise && (is_extended || sides[usize::from(step < 0)] == param)).then_some(counter)
-    }
-
-    fn limit(&self) -> Value {
-        self.sides[usize::from(self.step >= 0)]
-    }
-
     /// Gives the loop a counter of trips, which the unroller can follow.
     fn count_from_zero(&self, function: &mut Function, cfg: &Cfg, header: BlockId, trips: Trips) {
         let (&[preheader, latch], &Terminator::Branch(old, _)) =
@@ -180,7 +112,7 @@ impl Ranges<'_> {
     fn of(&self, function: &Function, value: Value) -> Range {
         let scalar = function.ty(value).scalar;
         match function.as_constant(value) {
-            Some(bits) => Range { least: scalar.signed(bits), most: scalar.signed(bits) },
+            Some(bits) => Range::exactly(scalar, bits),
             None => self.known.get(value.index()).copied().flatten().unwrap_or(Range::whole(scalar)),
         }
     }
@@ -200,47 +132,9 @@ impl Ranges<'_> {
     }
 
     fn compute(&self, function: &Function, value: Value) -> Option<Range> {
-        let (inst, scalar) = (&function[value], function.ty(value).scalar);
-        let operand = |n: usize| self.of(function, inst.args[n]).ends();
-        let between = |least, most| Range::around(scalar, [least, most]);
-        match inst.op {
-            Op::WorkItem(query, d) => between(0, (self.limits)(query, d.into())?.into()),
-            Op::Load(access) => match access.width {
-                Width::U8 => between(0, 0xff),
-                Width::S8 => between(-0x80, 0x7f),
-                Width::U16 => between(0, 0xffff),
-                Width::S16 => between(-0x8000, 0x7fff),
-                Width::Full => None,
-            },
-            Op::Select => Range::around(scalar, [operand(1)[0], operand(1)[1], operand(2)[0], operand(2)[1]]),
-            Op::Unary(Unary::Neg) => Range::around(scalar, operand(0).map(|end| -end)),
-            Op::Convert(op) if function.ty(inst.args[0]).scalar.is_int() => match op {
-                Convert::SExt | Convert::Truncate => Range::around(scalar, operand(0)),
-                Convert::ZExt if operand(0)[0] >= 0 => Range::around(scalar, operand(0)),
-                _ => None,
-            },
-            Op::Binary(op) => {
-                let ([a, b], [c, d]) = (operand(0), operand(1));
-                let count = (c == d && (0..scalar.bits().into()).contains(&c)).then_some(c);
-                match op {
-                    Binary::Add => between(a + c, b + d),
-                    Binary::Sub => between(a - d, b - c),
-                    Binary::Mul => Range::around(scalar, [a * c, a * d, b * c, b * d]),
-                    Binary::Shl => between(a << count?, b << count?),
-                    Binary::AShr => between(a >> count?, b >> count?),
-                    Binary::LShr if a >= 0 => between(a >> count?, b >> count?),
-                    Binary::SMin => between(a.min(c), b.min(d)),
-                    Binary::SMax => between(a.max(c), b.max(d)),
-                    Binary::And | Binary::UMin if a >= 0 && c >= 0 => between(0, b.min(d)),
-                    Binary::And | Binary::UMin if a >= 0 || c >= 0 => between(0, if c >= 0 { d } else { b }),
-                    Binary::SDiv if c > 0 => Range::around(scalar, [a / c, a / d, b / c, b / d]),
-                    Binary::UDiv if a >= 0 && c > 0 => between(a / d, b / c),
-                    Binary::SRem if c > 0 => between(a.clamp(1 - d, 0), b.clamp(0, d - 1)),
-                    Binary::URem if c > 0 => between(0, d - 1),
-                    _ => None,
-                }
-            }
-            _ => None,
+        match function[value].op {
+            Op::WorkItem(query, d) => Range::around(Scalar::I64, [0, (self.limits)(query, d.into())?.into()]),
+            _ => Range::of_result(function, value, |operand| self.of(function, operand)),
         }
     }
 
@@ -288,7 +182,7 @@ impl Ranges<'_> {
         let mut operand =
             |n: usize, by: i128| self.add(function, sum, inst.args[n], factor.checked_mul(by)?, depth - 1);
         match (self.exact.contains(value) && depth > 0).then_some(inst.op) {
-            Some(Op::Convert(_)) => operand(0, 1),
+            Some(Op::Convert(_)) if function.ty(inst.args[0]).scalar.is_int() => operand(0, 1),
             Some(Op::Binary(Binary::Add)) => operand(0, 1).and(operand(1, 1)),
             Some(Op::Binary(Binary::Sub)) => operand(0, 1).and(operand(1, -1)),
             Some(Op::Binary(Binary::Mul)) if let Some(by) = constant(inst.args[1]) => operand(0, by),

@@ -74,7 +74,7 @@ fn replace_redundant_params(function: &mut Function, cfg: &Cfg) -> bool {
     replacements.apply(function, cfg)
 }
 
-fn live_values(function: &Function, cfg: &Cfg) -> Vec<bool> {
+pub fn live_values(function: &Function, cfg: &Cfg) -> Vec<bool> {
     let mut live = vec![false; function.values.len()];
     let mut owners = vec![(Function::ENTRY, 0); function.values.len()];
     let mut pending: Vec<Value> = Vec::new();

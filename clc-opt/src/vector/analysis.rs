@@ -8,6 +8,7 @@ use clc_ir::{BlockId, Cond, Function, Op, Terminator, Value};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::interior::{Assumption, Sources};
 use super::order::{Order, Position};
 use super::shape::{LowBits, Pattern, Patterns, Shape, Trust};
 use super::tile::Tile;
@@ -44,6 +45,8 @@ pub struct Analysis {
     shapes: SecondaryMap<Value, Shape>,
     pub steps: Vec<Step>,
     pub patterns: Patterns,
+    /// What must hold of a tile for these shapes to be true of it.
+    pub assumed: Vec<(Value, Assumption)>,
 }
 
 /// The work-items that are compared.
@@ -55,14 +58,16 @@ pub enum Among<'a> {
 }
 
 impl Analysis {
-    pub fn new(body: &Body, order: &Order, bounds: &Bounds, among: Among<'_>) -> Self {
+    /// With `sources`, it is for interior tiles.
+    pub fn new(body: &Body, order: &Order, bounds: &Bounds, among: Among<'_>, sources: Option<&Sources>) -> Self {
         let function = &body.function;
         let patterns = match among {
             Among::Tile(_, tile) => Patterns::new(tile.width(), tile.row),
             Among::Group => Patterns::new(1, 1),
         };
         let steps = vec![Step::default(); order.blocks.len()];
-        let mut analysis = Self { shapes: SecondaryMap::with_capacity(function.values.len()), steps, patterns };
+        let shapes = SecondaryMap::with_capacity(function.values.len());
+        let mut analysis = Self { shapes, steps, patterns, assumed: Vec::new() };
         for (value, inst) in &function.values {
             if let Op::Const(bits) = inst.op {
                 analysis.shapes[value] = Shape::uniform(LowBits::exactly(bits));
@@ -81,8 +86,10 @@ impl Analysis {
             work.push(work[work.len() - 1] + cost);
         }
         let reached = SecondaryMap::new();
-        let mut pass = Pass { function, order, bounds, among, analysis: &mut analysis, work, reached, changed: true };
+        let mut pass =
+            Pass { function, order, bounds, among, sources, analysis: &mut analysis, work, reached, changed: true };
         while std::mem::take(&mut pass.changed) {
+            pass.analysis.assumed.clear();
             order.iter().for_each(|(position, block)| pass.visit(position, block));
         }
         analysis
@@ -90,6 +97,14 @@ impl Analysis {
 
     pub fn shape(&self, value: Value) -> Shape {
         self.shapes[value]
+    }
+
+    /// The operand that a clamp is assumed to give.
+    pub fn kept(&self, function: &Function, value: Value) -> Option<Value> {
+        match self.assumed.iter().find(|assumed| assumed.0 == value)?.1 {
+            Assumption::Keeps(kept) => Some(function[value].args[kept]),
+            Assumption::Agrees(_) => None,
+        }
     }
 
     fn input_shape(&mut self, function: &Function, value: Value, input: Input, among: Among<'_>) -> Shape {
@@ -134,6 +149,7 @@ struct Pass<'a> {
     order: &'a Order,
     bounds: &'a Bounds,
     among: Among<'a>,
+    sources: Option<&'a Sources>,
     analysis: &'a mut Analysis,
     /// The cost of all blocks before each position.
     work: Vec<u32>,
@@ -235,7 +251,15 @@ impl Pass<'_> {
         let args: SmallVec<Shape, 4> = inst.args.iter().map(|&arg| self.analysis.shape(arg)).collect();
         if inst.op.is_pure() && inst.op != Op::All {
             let Self { function, bounds, .. } = *self;
-            return Transfer { function, bounds, patterns: &mut self.analysis.patterns, inst }.shape(&args);
+            let shape = Transfer { function, bounds, patterns: &mut self.analysis.patterns, inst }.shape(&args);
+            let sources = self.sources.filter(|_| !shape.is_exact());
+            let assumption = sources.and_then(|sources| sources.assumption(function, self.analysis, value));
+            self.analysis.assumed.extend(assumption.map(|assumption| (value, assumption)));
+            return match assumption {
+                Some(Assumption::Agrees(_)) => Shape::uniform(LowBits::default()),
+                Some(Assumption::Keeps(kept)) => args[kept],
+                None => shape,
+            };
         }
         let is_uniform = match (inst.op, self.among) {
             (_, Among::Tile(_, tile)) if tile.width() == 1 => true,

@@ -28,9 +28,18 @@ const TUNED_CODE_BUDGET: usize = 8000;
 const MOST_TARGETS: usize = 256;
 const MOST_DEPTH: u32 = 32;
 
-pub struct Choice {
+/// A larger body is not compiled a second time for interior tiles.
+const MOST_SPLIT_VALUES: usize = 1200;
+
+pub struct Plan {
     pub tile: Tile,
     pub analysis: Analysis,
+}
+
+pub struct Choice {
+    pub main: Plan,
+    /// If the main plan is for interior tiles only: that for the others, whose tile divides the main one.
+    pub edge: Option<Plan>,
     /// For one work-item; `None` if there is a loop.
     pub cycles: Option<f32>,
 }
@@ -46,6 +55,8 @@ pub struct Chooser<'a> {
     pub style: Style,
     /// Of one work-item.
     pub private_bytes: u64,
+    /// Whether interior tiles may have code of their own.
+    pub may_copy: bool,
     pub advice: &'a mut Advice,
 }
 
@@ -89,10 +100,18 @@ impl Chooser<'_> {
         }
         let fewest = if in_step { sub_groups::vectors_each(grid) } else { 1 };
         let mut tile = Tile::new(grid, [fewest, 1, 1]);
-        let mut analysis = prepared.analyse(grid, &tile);
+        let splits = self.may_copy
+            && !grid.sub_groups
+            && obstacle.is_none()
+            && prepared.body.function.values.len() <= MOST_SPLIT_VALUES;
+        let analyse = |prepared: &Prepared, tile: &Tile| match splits {
+            true => prepared.analyse_interior(grid, tile),
+            false => prepared.analyse(grid, tile),
+        };
+        let mut analysis = analyse(&prepared, &tile);
         if super::branches::split_mixed_tests(&mut prepared, &analysis) {
             prepared = prepared.reordered();
-            analysis = prepared.analyse(grid, &tile);
+            analysis = analyse(&prepared, &tile);
         }
         let walks = Walks::for_vectors(&prepared, &analysis, &tile);
         let mut survey = Survey::new(&prepared, &analysis, &tile, grid, &walks);
@@ -103,7 +122,7 @@ impl Chooser<'_> {
         }
         if walks.unroll(&mut prepared) {
             prepared = prepared.reordered();
-            analysis = prepared.analyse(grid, &tile);
+            analysis = analyse(&prepared, &tile);
             survey = Survey::new(&prepared, &analysis, &tile, grid, &Walks::default());
         }
         let mut spread = if obstacle.is_some() { [1; 3] } else { self.spread(&prepared, &analysis, &survey, grid) };
@@ -113,10 +132,16 @@ impl Chooser<'_> {
         }
         if spread.iter().product::<u32>() > fewest {
             tile = Tile::new(grid, spread);
-            analysis = prepared.analyse(grid, &tile);
+            analysis = analyse(&prepared, &tile);
         }
         let cycles = (!prepared.has_loop()).then_some(cycles);
-        (prepared, Choice { tile, analysis, cycles })
+        let is_cut = grid.cuts(tile.size).contains(&true);
+        let edge = (splits && (is_cut || !analysis.assumed.is_empty())).then(|| {
+            // Without a loop, the core overlaps one vector with the next by itself.
+            let tile = if prepared.has_loop() { tile.clone() } else { Tile::new(grid, [1; 3]) };
+            Plan { analysis: prepared.analyse(grid, &tile), tile }
+        });
+        (prepared, Choice { main: Plan { tile, analysis }, edge, cycles })
     }
 
     fn one_lane(&mut self, mut prepared: Prepared, grid: &Grid, message: &'static str) -> (Prepared, Choice) {
@@ -127,7 +152,7 @@ impl Chooser<'_> {
         let (tile, cycles) =
             (Tile::single(), (!prepared.has_loop()).then(|| scalar_cycles(&prepared, &Walks::default())));
         let analysis = prepared.analyse(grid, &tile);
-        (prepared, Choice { tile, analysis, cycles })
+        (prepared, Choice { main: Plan { tile, analysis }, edge: None, cycles })
     }
 
     fn wants_vectors(&mut self, prepared: &Prepared, survey: &Survey, cycles: f32) -> bool {

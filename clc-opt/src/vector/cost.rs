@@ -104,6 +104,8 @@ pub struct Survey {
     pub loops_diverge: bool,
     /// A loop reads what other rows of the grid read too.
     pub shares_across_rows: bool,
+    /// How many vectors of the narrowest elements that are stored side by side would fill a register.
+    pub narrow_parts: u32,
 }
 
 impl Survey {
@@ -137,6 +139,11 @@ impl Survey {
                         survey.guesses |= !site.shape(analysis).is_exact();
                         let steps = walks.around(prepared, position).map_or(1, |walk| walk.steps_together(&site));
                         let fields = clusters.role(value).fields();
+                        let is_dense = site.stride(analysis, tile, 0) == Some(i64::from(site.size()) * fields as i64);
+                        if site.stored.is_some() && is_dense {
+                            let filled = 1 << (site.size() * fields as u32).trailing_zeros();
+                            survey.narrow_parts = survey.narrow_parts.max(4 / filled);
+                        }
                         survey.has_wide_records |= 2 * fields >= tile.lanes;
                         access_cost(&site, fields * steps, analysis, tile, diverges)
                     }
@@ -205,7 +212,10 @@ impl Survey {
             (false, ..2.0) if self.vector_insts >= 150 => 1,
             (false, _) => 2,
         };
-        by_registers.min(by_code).min(by_cache).min(self.most_parts(unit)).min(wanted).max(1).isolate_highest_one()
+        // Regrouping puts narrow vectors back into one register.
+        let parts =
+            by_registers.min(wanted).max(if hot.is_loop || self.vector_insts >= 150 { 1 } else { self.narrow_parts });
+        parts.min(by_code).min(by_cache).min(self.most_parts(unit)).max(1).isolate_highest_one()
     }
 }
 

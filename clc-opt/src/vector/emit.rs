@@ -36,6 +36,8 @@ pub struct Entry {
     pub scratch: Value,
     /// Whether a mask can be rearranged as cheaply as any vector.
     pub cheap_masks: bool,
+    /// Whether a block may be emitted twice.
+    pub may_copy: bool,
 }
 
 /// Leaves the builder in the block that is reached when every lane has returned.
@@ -84,6 +86,7 @@ impl Emitter<'_> {
             })
         };
         if mask.iter().all(|&part| self.is_all(part))
+            || !self.entry.may_copy
             || self.analysis.steps[position as usize].follows_data
             || insts.len() * self.tile.parts > COPIED_INSTS
             || !insts.iter().any(streams)
@@ -166,6 +169,9 @@ impl Emitter<'_> {
     fn pure(&mut self, value: Value) -> Parts {
         let (inst, shape) = (&self.function[value], self.shape(value));
         if shape.is_exact() {
+            if let Some(kept) = self.analysis.kept(self.function, value) {
+                return self.scalars(kept, false);
+            }
             if let Some(known) = self.known_from_low_bits(value) {
                 return known;
             }

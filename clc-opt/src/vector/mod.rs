@@ -6,12 +6,14 @@ pub mod choice;
 mod clusters;
 mod control;
 mod cost;
+pub mod edges;
 mod emit;
 mod fields;
+mod interior;
 mod lanes;
 pub mod leaders;
 mod memory;
-mod network;
+pub(crate) mod network;
 pub mod order;
 mod pressure;
 pub(crate) mod quads;
@@ -57,7 +59,7 @@ impl Prepared {
         Self::ordered(self.body)
     }
 
-    fn has_loop(&self) -> bool {
+    pub fn has_loop(&self) -> bool {
         self.order.nodes.iter().any(|node| node.depth > 0)
     }
 
@@ -74,7 +76,12 @@ impl Prepared {
     }
 
     pub fn analyse(&self, grid: &Grid, tile: &Tile) -> Analysis {
-        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile))
+        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile), None)
+    }
+
+    fn analyse_interior(&self, grid: &Grid, tile: &Tile) -> Analysis {
+        let sources = interior::Sources::new(self, grid);
+        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile), Some(&sources))
     }
 }
 

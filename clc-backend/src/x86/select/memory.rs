@@ -105,6 +105,15 @@ impl Selector<'_> {
         }
     }
 
+    /// Likewise for a load of just the low half of a register.
+    pub(super) fn absorb_half_load(&mut self, value: Value) -> Option<Operand> {
+        let (Op::Load(access), &[_, index, mask]) = (self.op(value), self.args(value)) else { return None };
+        let is_half = self.function.as_short_vector(mask) == Some(self.ty(value).lanes / 2)
+            && (access.width, access.volatile, self.ty(index).is_vector()) == (Width::Full, false, false);
+        let can_move = self.can_absorb(value) && self.facts[value.index()].epoch == self.epoch;
+        (is_half && can_move).then(|| self.address(access, self.args(value)))
+    }
+
     /// The load or `Extract` that `opcode` could read `value` from, and whether it must broadcast.
     pub(super) fn memory_source(&self, opcode: Opcode, length: u8, mut value: Value) -> Option<(Value, bool)> {
         while self.can_absorb(value) && self.holder(value) != value {

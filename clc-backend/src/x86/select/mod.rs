@@ -10,6 +10,7 @@ mod float;
 mod integer;
 mod mask;
 mod memory;
+mod narrow;
 mod shuffle;
 mod vector;
 
@@ -181,6 +182,7 @@ impl<'a> Selector<'a> {
             Op::Compare(_) | Op::Any | Op::All if !ty.is_vector() => self.boolean(value),
             Op::MaskBits => self.mask_bits(args[0]),
             _ if ty.is_vector() && ty.scalar == Scalar::Bool => self.mask(value),
+            Op::Narrow(op, element) => self.narrow(op, element, args),
             Op::Convert(op) => self.convert(op, ty, args[0]),
             Op::Select if ty.is_vector() => self.blend(ty, args),
             Op::Select if ty.scalar.is_float() => self.select_float(ty, args),

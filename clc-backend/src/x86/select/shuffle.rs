@@ -147,12 +147,17 @@ impl Selector<'_> {
             let inst = self.rearrange(&table);
             return inst.rm(self.operand(inst.opcode, self.full, first));
         }
+        if coarse(&table, 4).as_deref() == Some(&[0, 2])
+            && let Some(high) = self.absorb_half_load(sources[1])
+        {
+            return Inst::new(opcode::VINSERT128, self.full).vvvv(self.reg(sources[0])).rm(high).imm(1);
+        }
         let sources = sources.map(|source| self.reg(source));
         self.shuffle(sources, &table)
     }
 
     /// A shuffle of one source, which is left for the caller to put in r/m.
-    fn rearrange(&mut self, table: &[u64]) -> Inst {
+    pub(super) fn rearrange(&mut self, table: &[u64]) -> Inst {
         let full = self.full;
         match (pattern(table), coarse(table, 2)) {
             _ if table.iter().all(|&from| from == 0) => Inst::new(opcode::VBROADCASTSS, full),

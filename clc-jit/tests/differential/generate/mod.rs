@@ -8,6 +8,7 @@ mod expressions;
 mod idioms;
 mod images;
 mod patterns;
+mod pixels;
 mod sharing;
 mod statements;
 mod types;
@@ -159,7 +160,12 @@ struct Generator {
 }
 
 pub fn case(seed: u64) -> Case {
-    let mut g = Generator::new(seed);
+    let rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    if seed % 3 == 2 { pixels::case(rng) } else { general_case(rng) }
+}
+
+fn general_case(rng: Rng) -> Case {
+    let mut g = Generator::new(rng);
     let range = g.range;
     let is_uniform = (0..3).all(|d| range.global[d].is_multiple_of(range.local[d]));
     let is_old = is_uniform && !g.features.collectives && !g.features.generic_pointers && g.rng.bool();
@@ -187,16 +193,14 @@ pub fn case(seed: u64) -> Case {
     let parameters = g.parameters[..g.args.len()].join(", ");
     marked += &format!("kernel void test({parameters}) {{\n{ids}{locals}{start}{}}}\n", g.kernel_body());
     g.args[0] = g.contents(g.grid_type, "grid", g.grid_length as usize);
-    let lanes = g.pick(&[Lanes::AsEstimated, Lanes::One, Lanes::Many, Lanes::Many]);
-    let style = Style {
-        lanes,
-        interleave: g.rng.i8(-2..=2),
-        restacked: g.rng.bool(),
-        turned: g.rng.bool(),
-        unrolled: g.rng.bool(),
-    };
+    let style = style(&mut g.rng);
     let tuning = g.rng.bool().then_some((!g.one_in(4), style));
     Case { marked, options, range, local_sizes, tuning, sizes_known: !g.one_in(6), args: g.args }
+}
+
+fn style(rng: &mut Rng) -> Style {
+    let lanes = [Lanes::AsEstimated, Lanes::One, Lanes::Many, Lanes::Many][rng.usize(..4)];
+    Style { lanes, interleave: rng.i8(-2..=2), restacked: rng.bool(), turned: rng.bool(), unrolled: rng.bool() }
 }
 
 fn range(rng: &mut Rng) -> Range {
@@ -226,8 +230,7 @@ fn range(rng: &mut Rng) -> Range {
 }
 
 impl Generator {
-    fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    fn new(mut rng: Rng) -> Self {
         let mut percent = |chance| rng.u8(..100) < chance;
         let barriers = percent(45);
         let collectives = percent(15);

@@ -9,14 +9,6 @@ use crate::vector::quads::is_quick;
 type Lanes<T> = SmallVec<T, 16>;
 
 impl Folder<'_> {
-    fn lane_bits(&self, value: Value, lane: usize) -> Option<u64> {
-        match self.function[value].op {
-            Op::Const(bits) => Some(bits),
-            Op::ConstLanes(table) => Some(self.function.table(table)[lane]),
-            _ => None,
-        }
-    }
-
     fn constant_from(&mut self, ty: Type, lane: impl Fn(&Self, usize) -> Option<u64>) -> Option<Value> {
         let lanes: Lanes<u64> = (0..ty.lanes.into()).map(|index| lane(self, index)).collect::<Option<_>>()?;
         Some(self.function.constant_lanes(ty, &lanes))
@@ -37,7 +29,8 @@ impl Folder<'_> {
             return None;
         }
         self.constant_from(ty, |folder, lane| {
-            let bits: SmallVec<u64, 3> = args.iter().filter_map(|&arg| folder.lane_bits(arg, lane)).collect();
+            let bits: SmallVec<u64, 3> =
+                args.iter().filter_map(|&arg| folder.function.constant_lane(arg, lane)).collect();
             eval::lane(op, ty.scalar, folder.ty(args[0]).scalar, &bits)
         })
     }
@@ -71,13 +64,15 @@ impl Folder<'_> {
                 self.unary(Unary::Not, dual)
             }
             (Op::Any | Op::All | Op::MaskBits, _) => {
-                let set = (0..lanes).try_fold(0, |set, lane| Some(set | self.lane_bits(a, lane)? << lane))?;
+                let set =
+                    (0..lanes).try_fold(0, |set, lane| Some(set | self.function.constant_lane(a, lane)? << lane))?;
                 let needed = if op == Op::All { lanes } else { 1 };
                 self.constant(ty, if op == Op::MaskBits { set } else { (set.count_ones() as usize >= needed).into() })
             }
             (Op::Permute, _) if self.is_uniform(a) => a,
             (Op::Permute, _) => {
-                let picks = (0..lanes).map(|lane| Some((a, self.lane_bits(args[1], lane)? as usize % lanes)));
+                let picks =
+                    (0..lanes).map(|lane| Some((a, self.function.constant_lane(args[1], lane)? as usize % lanes)));
                 self.shuffle(ty, picks.collect::<Option<_>>()?)
             }
             (Op::Shuffle(table), _) => {
@@ -92,7 +87,8 @@ impl Folder<'_> {
     /// A lane that needs no instruction.
     fn lane_of(&mut self, value: Value, lane: usize) -> Option<Value> {
         let scalar = self.ty(value).with_lanes(1);
-        self.operand_of(Op::Splat, value).or_else(|| Some(self.constant(scalar, self.lane_bits(value, lane)?)))
+        self.operand_of(Op::Splat, value)
+            .or_else(|| Some(self.constant(scalar, self.function.constant_lane(value, lane)?)))
     }
 
     /// Gathers lanes of at most two vectors, looking through the shuffles that made those if two still suffice.
@@ -116,9 +112,10 @@ impl Folder<'_> {
         if a == b && (self.is_uniform(a) || picks.iter().enumerate().all(|(lane, pick)| pick.1 == lane)) {
             return a;
         }
-        self.constant_from(ty, |folder, lane| folder.lane_bits(picks[lane].0, picks[lane].1)).unwrap_or_else(|| {
-            let table = self.function.add_table(&table(&picks));
-            self.share(Op::Shuffle(table), ty, &[a, b])
-        })
+        self.constant_from(ty, |folder, lane| folder.function.constant_lane(picks[lane].0, picks[lane].1))
+            .unwrap_or_else(|| {
+                let table = self.function.add_table(&table(&picks));
+                self.share(Op::Shuffle(table), ty, &[a, b])
+            })
     }
 }
