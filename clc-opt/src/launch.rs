@@ -94,6 +94,8 @@ pub struct Style {
     pub turned: bool,
     /// Loops with barriers are unrolled even if they are long, which makes their strides constants.
     pub unrolled: bool,
+    /// Interior tiles get no code of their own, which suits a range that is mostly edges.
+    pub all_edges: bool,
 }
 
 /// The facts about a launch that one compiled function relies on. The default relies on none.

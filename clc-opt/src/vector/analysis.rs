@@ -4,7 +4,7 @@
 //! branch, the later target *waits* while control goes to the earlier one; a branch on which they agree stays a
 //! branch. A parameter varies exactly when lanes can arrive at its block while others are waiting there.
 
-use clc_ir::{BlockId, Cond, Function, Op, Terminator, Value};
+use clc_ir::{Binary, BlockId, Cond, Function, Op, Terminator, Value};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -103,7 +103,7 @@ impl Analysis {
     pub fn kept(&self, function: &Function, value: Value) -> Option<Value> {
         match self.assumed.iter().find(|assumed| assumed.0 == value)?.1 {
             Assumption::Keeps(kept) => Some(function[value].args[kept]),
-            Assumption::Agrees(_) => None,
+            _ => None,
         }
     }
 
@@ -256,8 +256,11 @@ impl Pass<'_> {
             let assumption = sources.and_then(|sources| sources.assumption(function, self.analysis, value));
             self.analysis.assumed.extend(assumption.map(|assumption| (value, assumption)));
             return match assumption {
-                Some(Assumption::Agrees(_)) => Shape::uniform(LowBits::default()),
                 Some(Assumption::Keeps(kept)) => args[kept],
+                Some(Assumption::OneQuotient(_)) if !matches!(inst.op, Op::Binary(Binary::SDiv | Binary::UDiv)) => {
+                    Shape { low: LowBits::default(), ..args[0] }
+                }
+                Some(_) => Shape::uniform(LowBits::default()),
                 None => shape,
             };
         }

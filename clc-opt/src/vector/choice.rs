@@ -101,6 +101,7 @@ impl Chooser<'_> {
         let fewest = if in_step { sub_groups::vectors_each(grid) } else { 1 };
         let mut tile = Tile::new(grid, [fewest, 1, 1]);
         let splits = self.may_copy
+            && !self.style.all_edges
             && !grid.sub_groups
             && obstacle.is_none()
             && prepared.body.function.values.len() <= MOST_SPLIT_VALUES;
@@ -137,6 +138,7 @@ impl Chooser<'_> {
         let cycles = (!prepared.has_loop()).then_some(cycles);
         let is_cut = grid.cuts(tile.size).contains(&true);
         let edge = (splits && (is_cut || !analysis.assumed.is_empty())).then(|| {
+            self.offer(Style { all_edges: true, ..self.style });
             // Without a loop, the core overlaps one vector with the next by itself.
             let tile = if prepared.has_loop() { tile.clone() } else { Tile::new(grid, [1; 3]) };
             Plan { analysis: prepared.analyse(grid, &tile), tile }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Prepared;
 use super::analysis::Analysis;
 use super::interior::{Assumption, Sources};
+use super::shape::Pattern;
 use crate::counter::Counter;
 use crate::item::grid::Grid;
 
@@ -25,18 +26,11 @@ pub fn is_interior(b: &mut Builder, prepared: &Prepared, grid: &Grid, analysis: 
     let (sources, gaps, tests) = (Sources::new(prepared, grid), Vec::new(), Vec::new());
     let mut tester = Tester { b, prepared, analysis, sources, firsts, gaps, tests };
     for &(value, assumption) in &analysis.assumed {
-        let (op, mut sides) = (function[value].op, [0, 1].map(|n| function[value].args[n]));
+        let args = &function[value].args;
         match assumption {
-            Assumption::Agrees(cond) => tester.require_agreement(cond, sides, false),
-            Assumption::Keeps(kept) => {
-                if matches!(op, Op::Binary(Binary::SMin | Binary::UMin)) != (kept == 0) {
-                    sides.reverse();
-                }
-                let cond = if matches!(op, Op::Binary(Binary::SMin | Binary::SMax)) { Cond::SLe } else { Cond::ULe };
-                let [low, high] = sides.map(|side| tester.first(side));
-                tester.require(cond, low, high);
-                tester.require_agreement(cond, sides, true);
-            }
+            Assumption::Agrees(cond) => tester.require_agreement(cond, [Some(args[0]), Some(args[1])], false),
+            Assumption::OneQuotient(divisor) => tester.require_one_quotient(args[0], divisor),
+            Assumption::Keeps(kept) => tester.require_kept(value, kept),
         }
     }
     std::mem::take(&mut tester.gaps).into_iter().for_each(|gap| tester.require_outside(gap));
@@ -158,12 +152,44 @@ impl Tester<'_> {
         }
     }
 
-    /// Lanes agree unless the difference of the sides crosses zero among them, or a side wraps. Trips do likewise.
-    fn require_agreement(&mut self, cond: Cond, sides: [Value; 2], of_trips: bool) {
-        let (function, analysis) = (&self.prepared.body.function, self.analysis);
-        let scalar = function.ty(sides[0]).scalar;
-        let lanes = sides.map(|side| analysis.patterns.get(analysis.shape(side).pattern));
-        let places = sides.map(|side| self.displaced(side));
+    fn require_kept(&mut self, value: Value, kept: usize) {
+        let function = &self.prepared.body.function;
+        let operand = |value: Value, n: usize| Some(function[value].args[n]);
+        let (cond, sides, outcome) = match function[value].op {
+            Op::Binary(op) => {
+                let low = usize::from(matches!(op, Binary::SMin | Binary::UMin) != (kept == 0));
+                let cond = if matches!(op, Binary::SMin | Binary::SMax) { Cond::SLe } else { Cond::ULe };
+                (cond, [operand(value, low), operand(value, 1 - low)], true)
+            }
+            Op::Select
+                if let test = function[value].args[0]
+                    && let Op::Compare(cond) = function[test].op =>
+            {
+                (cond, [operand(test, 0), operand(test, 1)], kept == 1)
+            }
+            _ => (Cond::SLe, [None, operand(value, 0)], true),
+        };
+        let [a, b] = self.firsts_or_zero(sides);
+        let holds = self.b.compare(cond, a, b);
+        self.tests.push(if outcome { holds } else { self.b.unary(Unary::Not, holds) });
+        self.require_agreement(cond, sides, true);
+    }
+
+    fn firsts_or_zero(&mut self, values: [Option<Value>; 2]) -> [Value; 2] {
+        let zero = self.b.constant(self.type_of(values), 0);
+        values.map(|value| value.map_or(zero, |value| self.first(value)))
+    }
+
+    fn type_of(&self, values: [Option<Value>; 2]) -> Type {
+        self.prepared.body.function.ty(values[0].or(values[1]).expect("one side varies"))
+    }
+
+    /// Lanes agree unless the difference of the sides crosses zero among them, or a side wraps. Trips do likewise. `None` is zero.
+    fn require_agreement(&mut self, cond: Cond, sides: [Option<Value>; 2], of_trips: bool) {
+        let (analysis, scalar) = (self.analysis, self.type_of(sides).scalar);
+        let lanes =
+            sides.map(|side| analysis.patterns.get(side.map_or(Pattern::FLAT, |side| analysis.shape(side).pattern)));
+        let places = sides.map(|side| side.map_or((None, 0), |side| self.displaced(side)));
         let (least, most) = extremes(lanes[0].iter().zip(&*lanes[1]).map(|(&a, &b)| i128::from(a) - i128::from(b)));
         let (below, above, lowest) = match cond {
             Cond::SLt => (0, 1, Some(-(1 << (scalar.bits() - 1)))),
@@ -184,6 +210,19 @@ impl Tester<'_> {
                 let (start, end) = (lowest - most - offset, lowest - 1 - least - offset);
                 self.avoid(Gap { terms: [base, None], scalar, start, end });
             }
+        }
+    }
+
+    /// With no lane negative, so that signs do not matter.
+    fn require_one_quotient(&mut self, dividend: Value, divisor: u64) {
+        let lanes = self.analysis.patterns.get(self.analysis.shape(dividend).pattern);
+        let ((least, most), first) = (extremes(lanes.iter().map(|&lane| lane.into())), self.first(dividend));
+        let (ty, span) = (self.b.ty(first), (most - least) as u64);
+        let lowest = self.b.binary_with(Binary::Add, first, least as u64);
+        let remainder = self.b.binary_with(Binary::URem, lowest, divisor);
+        for (value, end) in [(lowest, 1 << (ty.scalar.bits() - 1)), (remainder, divisor)] {
+            let end = self.b.constant(ty, end - span);
+            self.require(Cond::ULt, value, end);
         }
     }
 
@@ -208,7 +247,7 @@ impl Tester<'_> {
 
     fn require_outside(&mut self, Gap { terms, scalar, start, end }: Gap) {
         let ty = Type::new(scalar, 1);
-        let [a, b] = terms.map(|term| term.map(|term| self.first(term)).unwrap_or_else(|| self.b.constant(ty, 0)));
+        let [a, b] = self.firsts_or_zero(terms);
         // What is the same for all tiles is added first, so that it can be hoisted.
         let origin = self.b.binary_with(Binary::Add, b, start as u64);
         if !terms.iter().flatten().any(|&term| self.sources.counts(term)) {

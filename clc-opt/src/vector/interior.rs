@@ -4,8 +4,8 @@
 //! comparisons, which [`super::edges`] makes, send the other tiles to general code.
 
 use clc_ir::cfg::{Cfg, Loops};
-use clc_ir::{Binary, Cond, Function, Op, Type, Value};
-use cranelift_entity::SecondaryMap;
+use clc_ir::{Binary, Cond, Function, Op, Terminator, Type, Unary, Value, Values};
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::Prepared;
@@ -16,6 +16,9 @@ use crate::item::grid::{Grid, Space};
 
 /// How deep in a sum a counter may be.
 const DEPTH: u32 = 6;
+
+/// An id that wraps no more often than this is seldom near either end.
+const LONG_PERIOD: u64 = 256;
 
 /// What is known of a value that depends only on inputs and counters, so that it can be bounded before the tile starts.
 #[derive(Clone, Copy, Default)]
@@ -31,12 +34,16 @@ struct Source {
 pub enum Assumption {
     /// A comparison has one result in all lanes.
     Agrees(Cond),
-    /// A minimum or maximum is this operand in all lanes.
+    /// A minimum, maximum, absolute value or choice is this operand in all lanes and trips.
     Keeps(usize),
+    /// Dividing by this constant gives one quotient in all lanes.
+    OneQuotient(u64),
 }
 
 pub struct Sources {
     of: SecondaryMap<Value, Option<Source>>,
+    /// What addresses and branches depend on. Nothing is gained by assuming things of the rest.
+    steering: EntitySet<Value>,
     /// Those whose start and limit depend on no other.
     pub counters: FxHashMap<Value, Counter>,
 }
@@ -44,8 +51,11 @@ pub struct Sources {
 impl Sources {
     pub fn new(prepared: &Prepared, grid: &Grid) -> Self {
         let (body, function) = (&prepared.body, &prepared.body.function);
-        let mut sources =
-            Self { of: SecondaryMap::with_capacity(function.values.len()), counters: FxHashMap::default() };
+        let mut sources = Self {
+            of: SecondaryMap::with_capacity(function.values.len()),
+            steering: steering(prepared),
+            counters: FxHashMap::default(),
+        };
         for (value, _) in function.values.iter().filter(|(_, inst)| inst.op.is_constant()) {
             sources.of[value] = Some(Source::default());
         }
@@ -94,37 +104,60 @@ impl Sources {
         let constant = || function.as_constant(inst.args[1]);
         match inst.op {
             Op::Binary(Binary::Add | Binary::Sub | Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax)
-            | Op::Compare(_) => Some(source),
+            | Op::Unary(Unary::Neg | Unary::Not | Unary::Abs)
+            | Op::Compare(_)
+            | Op::Select => Some(source),
             Op::Binary(Binary::Mul) if counted < 2 => Some(source),
             Op::Binary(Binary::Shl) if constant().is_some() => Some(source),
             _ if source.counts => None,
             Op::Binary(Binary::And) if constant().is_some_and(|bits| bits >> 31 != 0) => Some(source),
-            Op::Binary(Binary::And | Binary::SRem | Binary::URem) => Some(Source::default()),
-            Op::Unary(_) | Op::Binary(_) | Op::Convert(_) | Op::Select => Some(source),
+            Op::Binary(Binary::And | Binary::SRem | Binary::URem) => {
+                Some(Source { sweeps: source.sweeps && divisor(function, value) >= Some(LONG_PERIOD), ..source })
+            }
+            Op::Unary(_) | Op::Binary(_) | Op::Convert(_) => Some(source),
             _ => None,
         }
     }
 
     /// For an instruction whose shape is not exact.
     pub fn assumption(&self, function: &Function, analysis: &Analysis, value: Value) -> Option<Assumption> {
-        let (&[a, b], Some(Source { sweeps: true, .. })) = (&function[value].args[..], self.of[value]) else {
-            return None;
+        self.of[value].filter(|source| source.sweeps && self.steering.contains(value))?;
+        let args = &function[value].args;
+        let lanes = |n: usize| analysis.patterns.get(analysis.shape(args[n]).pattern);
+        let is_followed = |&arg: &Value| {
+            let shape = analysis.shape(arg);
+            shape.is_exact() && !shape.by_row && self.is_bounded(function, analysis, arg, DEPTH)
         };
-        let (shapes, sides) = ([a, b].map(|side| analysis.shape(side)), [self.of[a]?, self.of[b]?]);
-        let is_loop_test = self.counters.values().any(|counter| counter.test == value);
-        // A counter that runs through the ids meets every tile, and so does a limit that ends its loop.
-        if shapes.iter().any(|shape| !shape.is_exact() || shape.by_row)
-            || sides.iter().any(|side| side.counts && !side.sweeps)
-            || (is_loop_test && shapes[0].pattern != shapes[1].pattern)
-            || (!is_loop_test && ![a, b].iter().all(|&side| self.is_bounded(function, analysis, side, DEPTH)))
-        {
-            return None;
-        }
+        // A counter that runs through the ids meets every tile.
+        let is_passed = |&arg: &Value| self.of[arg].is_some_and(|source| source.counts && !source.sweeps);
+        let is_rising = |n: usize| is_followed(&args[n]) && lanes(n).iter().any(|&lane| lane > 0);
         match function[value].op {
+            _ if args.iter().any(is_passed) => None,
+            // So does a limit that ends a loop, unless it moves with the counter.
+            Op::Compare(cond) if self.counters.values().any(|counter| counter.test == value) => {
+                let [a, b] = [0, 1].map(|n| analysis.shape(args[n]));
+                let is_level = a.is_exact() && b.is_exact() && !a.by_row && !b.by_row && a.pattern == b.pattern;
+                is_level.then_some(Assumption::Agrees(cond))
+            }
+            Op::Select => {
+                let test = &function[args[0]];
+                let is_edge = matches!(test.op, Op::Compare(_))
+                    && test.args.iter().all(is_followed)
+                    && test.args.iter().filter(|&&side| analysis.shape(side).is_uniform()).count() == 1
+                    && analysis.shape(args[0]).is_uniform();
+                (is_edge && is_rising(1) != is_rising(2)).then(|| Assumption::Keeps(if is_rising(1) { 1 } else { 2 }))
+            }
+            _ if !args.iter().all(is_followed) => None,
             Op::Compare(cond) => Some(Assumption::Agrees(cond)),
+            Op::Unary(Unary::Abs) => is_rising(0).then_some(Assumption::Keeps(0)),
             Op::Binary(Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax) => {
-                let kept = 1 - shapes.iter().position(|shape| shape.is_uniform())?;
-                sides[kept].sweeps.then_some(Assumption::Keeps(kept))
+                let kept = 1 - args.iter().position(|&arg| analysis.shape(arg).is_uniform())?;
+                self.of[args[kept]]?.sweeps.then_some(Assumption::Keeps(kept))
+            }
+            Op::Binary(_) => {
+                let span = lanes(0).iter().map(|lane| lane.unsigned_abs()).max()?;
+                let is_long = |&divisor: &u64| divisor >= LONG_PERIOD && divisor / 8 > span;
+                divisor(function, value).filter(is_long).map(Assumption::OneQuotient)
             }
             _ => None,
         }
@@ -142,4 +175,38 @@ impl Sources {
             _ => analysis.kept(function, value).is_some_and(is_bounded),
         }
     }
+}
+
+/// Of a quotient or a remainder, which may be written as a mask.
+fn divisor(function: &Function, value: Value) -> Option<u64> {
+    let constant = function.as_constant(function[value].args[1]).filter(|&bits| bits < 1 << 30)?;
+    match function[value].op {
+        Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => Some(constant),
+        Op::Binary(Binary::And) => Some(constant + 1).filter(|divisor| divisor.is_power_of_two()),
+        _ => None,
+    }
+}
+
+fn steering(prepared: &Prepared) -> EntitySet<Value> {
+    let (function, mut steering) = (&prepared.body.function, EntitySet::new());
+    for (_, block) in prepared.order.iter().rev() {
+        let terminator = &function[block].terminator;
+        steering.extend(terminator.uses().take(matches!(terminator, Terminator::Branch(..)).into()));
+        for edge in terminator.edges() {
+            let passed =
+                function[edge.to].params.iter().zip(&edge.args).filter(|(param, _)| steering.contains(**param));
+            steering.extend(passed.map(|(_, &arg)| arg).collect::<Values>());
+        }
+        for &value in function[block].insts.iter().rev() {
+            let inst = &function[value];
+            match inst.op {
+                Op::Load(_) | Op::Store(_) => steering.extend(inst.args[..2].iter().copied()),
+                _ if steering.contains(value) && !inst.ty.scalar.is_float() => {
+                    steering.extend(inst.args.iter().copied())
+                }
+                _ => {}
+            }
+        }
+    }
+    steering
 }

@@ -200,7 +200,8 @@ fn general_case(rng: Rng) -> Case {
 
 fn style(rng: &mut Rng) -> Style {
     let lanes = [Lanes::AsEstimated, Lanes::One, Lanes::Many, Lanes::Many][rng.usize(..4)];
-    Style { lanes, interleave: rng.i8(-2..=2), restacked: rng.bool(), turned: rng.bool(), unrolled: rng.bool() }
+    let [restacked, turned, unrolled] = [(); 3].map(|()| rng.bool());
+    Style { lanes, interleave: rng.i8(-2..=2), restacked, turned, unrolled, all_edges: rng.u8(..4) == 0 }
 }
 
 fn range(rng: &mut Rng) -> Range {

@@ -133,6 +133,11 @@ impl Generator {
         let at = |column: &str| format!("convert_int_sat(in0[(y * w + {column}) * {}])", self.inputs[0].channels);
         let terms = [
             at(&format!("clamp({column}, 0, w - 1)")),
+            at(&format!("min(abs({column}), w - 1u)")),
+            at(&format!(
+                "clamp({column} < 0 ? -({column}) : {column} >= w ? 2 * w - 2 - ({column}) : {column}, 0, w - 1)"
+            )),
+            at(&format!("min({column} != limit ? {column} : 5u, w - 1u)")),
             format!("({column} >= 0 && {column} < w ? {} : 3)", at(column)),
             format!("((uint)({column}) < w ? {} : {column} != limit)", at(column)),
             format!("max({column}, limit) + min({column}, 9 * t + w - 30)"),
@@ -168,6 +173,12 @@ impl Generator {
                 "min(x + 1u, w - 1u)",
                 "w - 1 - x",
                 "x / 2",
+                "(x < w - 1 ? x + 1 : 0)",
+                "(x + w - 1) % w",
+                "(y * w + x) % 300 % w",
+                "abs((500 - x) % 512) % w",
+                "((x - 70) & 511) % w",
+                "(x + limit) / 600u % w",
                 "min(2 * x, w - 1)",
             ])),
             _ => at("x"),
