@@ -84,7 +84,10 @@ def hashcat(library: str) -> Figures:
 
 # Each section, and how many rounds it takes.
 SECTIONS: dict[str, tuple[Callable[[str], Figures], int]] = {
-    **{name: (partial(kernels, name, None), 2) for name in ["classic", "styles", "awkward", "untuned", "features"]},
+    **{
+        name: (partial(kernels, name, None), 2)
+        for name in ["classic", "styles", "awkward", "narrow", "borders", "untuned", "features"]
+    },
     "first_code": (partial(kernels, "classic", {"BROLGA_TUNE": "off"}), 1),
     "avx2": (partial(kernels, "classic", ALL_AT_AVX2), 1),
     "latency": (partial(named_costs, "latency", "us or KiB"), 3),

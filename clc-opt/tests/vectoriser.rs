@@ -1,7 +1,7 @@
 //! The shape of the code that common kernels become. That it is right is for the differential tests.
 
 use clc_frontend::{Input, Options, Output};
-use clc_ir::{Op, Scalar, VectorUnit};
+use clc_ir::{Binary, Element, Narrow, Op, Scalar, VectorUnit};
 use clc_opt::{Tasks, Variant};
 
 const AVX512: VectorUnit = VectorUnit { lanes: 16, registers: 32, cheap_masks: true };
@@ -274,4 +274,85 @@ fn a_prefetch_asks_once_for_each_line_and_costs_no_gather() {
     let (prefetches, stores) =
         (count(&tasks, |inst| inst.op == Op::Prefetch), count(&tasks, |inst| matches!(inst.op, Op::Store(_))));
     assert_eq!(prefetches, stores, "{}", tasks.function);
+}
+
+/// The vector instructions that interior tiles run. Those of a loop-free kernel's edges lie behind a cold block.
+fn hot_vector_ops(tasks: &Tasks) -> Vec<Op> {
+    let (function, mut hot) = (&tasks.function, vec![clc_ir::Function::ENTRY]);
+    for block in clc_ir::cfg::Cfg::new(function).order {
+        if hot.contains(&block) {
+            hot.extend(function[block].terminator.successors().filter(|&to| !function[to].cold));
+        }
+    }
+    hot.sort_unstable();
+    hot.dedup();
+    let insts = hot.iter().flat_map(|&block| &function[block].insts).map(|&value| &function[value]);
+    insts.filter(|inst| inst.args.iter().any(|&arg| function.ty(arg).is_vector())).map(|inst| inst.op).collect()
+}
+
+#[test]
+fn saturating_bytes_take_one_instruction_a_register() {
+    for (ty, registers) in [("uchar", 1), ("uchar4", 2)] {
+        let source = format!(
+            "kernel void k(global {ty} *y, global {ty} *a, global {ty} *b) {{
+                size_t i = get_global_id(0);
+                y[i] = add_sat(a[i], b[i]);
+            }}"
+        );
+        for unit in [AVX2, AVX512] {
+            let ops = hot_vector_ops(&lower_for(unit, &source, LINE, [64, 1, 1]));
+            let sums = ops.iter().filter(|&&op| op == Op::Narrow(Narrow::UAddSat, Element::Byte)).count();
+            assert_eq!((sums, ops.len()), (registers, 4 * registers), "{ty}: {ops:?}");
+        }
+    }
+}
+
+#[test]
+fn sums_of_bytes_are_done_in_shorts() {
+    let source = "kernel void k(global uchar *y, global uchar *rgb) {
+        int i = get_global_id(0);
+        y[i] = (rgb[3 * i] + rgb[3 * i + 1] + rgb[3 * i + 2]) / 3;
+    }";
+    let ops = hot_vector_ops(&lower_for(AVX2, source, LINE, [64, 1, 1]));
+    assert!(ops.contains(&Op::Narrow(Narrow::UMulHigh, Element::Short)), "{ops:?}");
+    assert!(!ops.contains(&Op::Binary(Binary::Add)), "{ops:?}");
+}
+
+#[test]
+fn components_that_are_treated_alike_are_not_transposed() {
+    let source = "kernel void k(global float4 *y, global float4 *x) {
+        y[get_global_id(0)] += sqrt(x[get_global_id(0)]) * 3;
+    }";
+    let ops = hot_vector_ops(&lower_for(AVX2, source, LINE, [64, 1, 1]));
+    assert!(!ops.is_empty() && !ops.iter().any(|op| matches!(op, Op::Shuffle(_))), "{ops:?}");
+}
+
+#[test]
+fn interior_tiles_compare_no_vectors_of_ids() {
+    for column in ["clamp(x - 1, 0, w - 1)", "x == 0 ? w - 1 : x - 1", "abs(x - 2)", "(x + 999) % 1000", "x + 1 & 1023"]
+    {
+        let source = format!(
+            "kernel void k(global float *out, global float *in, int w, int h) {{
+                int x = get_global_id(0), y = get_global_id(1);
+                if (x < w && y < h) out[y * w + x] = in[y * w + ({column})];
+            }}"
+        );
+        let ops = hot_vector_ops(&lower_for(AVX2, &source, [1000, 1000, 1], [8, 8, 1]));
+        assert!(!ops.is_empty() && ops.iter().all(|op| matches!(op, Op::Load(_) | Op::Store(_))), "{column}: {ops:?}");
+    }
+}
+
+#[test]
+fn a_window_of_any_radius_has_a_loop_without_masks() {
+    let source = "kernel void k(global float *y, global float *x, int n, int r) {
+        int i = get_global_id(0);
+        float sum = 0;
+        for (int j = max(i - r, 0); j <= min(i + r, n - 1); j++) sum += x[j];
+        y[i] = sum;
+    }";
+    let tasks = lower_for(AVX2, source, LINE, [64, 1, 1]);
+    let is_plain_load = |inst: &clc_ir::Inst| {
+        matches!(inst.op, Op::Load(_)) && inst.ty.is_vector() && tasks.function.as_constant(inst.args[2]) == Some(1)
+    };
+    assert_eq!(count(&tasks, is_plain_load), tasks.width as usize / 8, "{}", tasks.function);
 }

@@ -24,8 +24,9 @@ use facts::Facts;
 use nodes::Regrouper;
 use slots::Size;
 
-/// Each trial copies the function. This many values may be copied in all.
-const COPY_BUDGET: usize = 40_000;
+/// Each trial copies the function. Trials end when they have copied this many values, or this many for nothing.
+const MOST_COPIED: usize = 40_000;
+const MOST_WASTED: usize = 4_000;
 
 pub fn run(function: &mut Function, unit: VectorUnit) {
     let mut blocks: Vec<_> = function.blocks.keys().filter(|&block| stores::may_gain(function, block)).collect();
@@ -37,15 +38,17 @@ pub fn run(function: &mut Function, unit: VectorUnit) {
     let depth = |block| loops.innermost(block).map_or(0, |id| loops.depth(id));
     blocks.retain(|&block| cfg.is_reachable(block));
     blocks.sort_by_key(|&block| std::cmp::Reverse(depth(block)));
-    let (mut budget, mut known) = (COPY_BUDGET, None);
+    let (mut copied, mut wasted, mut known) = (0, 0, None);
     for block in blocks {
+        if copied + function.values.len() > MOST_COPIED || wasted > MOST_WASTED {
+            break;
+        }
         let (facts, least) =
             known.get_or_insert_with(|| (Facts::new(function, &cfg), cost(function, &cfg, &loops, unit)));
         let mut best = None;
         // Narrow arithmetic loses where many of its operands have to be packed first.
         for narrowest in [Size::Byte, Size::Short, Size::Whole] {
-            let Some(left) = budget.checked_sub(function.values.len()) else { break };
-            budget = left;
+            copied += function.values.len();
             let mut trial = Regrouper::new(function, &cfg, facts, unit.lanes, narrowest);
             trial.regroup(block);
             let (may_do_better, changed) = (trial.packs_operands, trial.finish());
@@ -57,8 +60,9 @@ pub fn run(function: &mut Function, unit: VectorUnit) {
                 break;
             }
         }
-        if let Some(best) = best {
-            (*function, known) = (best, None);
+        match best {
+            Some(best) => (*function, known) = (best, None),
+            None => wasted += function.values.len(),
         }
     }
 }
