@@ -5,14 +5,18 @@
 
 use clc_ir::cfg::Cfg;
 use clc_ir::{Binary, BlockId, Edge, Function, Op, Terminator, Unary, Value};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
 
 /// The most branches that one becomes.
 const MOST_BRANCHES: u32 = 16;
 
 /// Says whether it changed anything.
 pub fn run(function: &mut Function, cfg: &Cfg) -> bool {
-    let is_logic = |block: &BlockId| matches!(function[*block].terminator, Terminator::Branch(test, _) if matches!(function[test].op, Op::Binary(Binary::And | Binary::Or)));
+    let is_logic = |&block: &BlockId| match function[block].terminator {
+        Terminator::Branch(test, _) => matches!(function[test].op, Op::Binary(Binary::And | Binary::Or)),
+        _ => false,
+    };
     let mut blocks: Vec<BlockId> = cfg.order.iter().copied().filter(is_logic).collect();
     if blocks.is_empty() {
         return false;
@@ -20,15 +24,14 @@ pub fn run(function: &mut Function, cfg: &Cfg) -> bool {
     let data = data_values(function, cfg);
     blocks.retain(|&block| function[block].terminator.uses().next().is_some_and(|test| !data.contains(test)));
     for &block in &blocks {
-        let mut here = SecondaryMap::new();
-        function[block].insts.iter().for_each(|&value| here[value] = true);
+        let here = function[block].insts.iter().copied().collect();
         let Terminator::Branch(test, edges) = function[block].terminator.clone() else { continue };
         Splitter { function, here, left: MOST_BRANCHES }.branch(block, test, edges);
     }
     !blocks.is_empty()
 }
 
-/// What depends on memory other than the frame, or on a loop that it controls.
+/// What depends on memory, other than that which is read once at the start.
 fn data_values(function: &Function, cfg: &Cfg) -> EntitySet<Value> {
     let mut data = EntitySet::new();
     // The second walk sees what came round a loop.
@@ -53,7 +56,7 @@ fn data_values(function: &Function, cfg: &Cfg) -> EntitySet<Value> {
 struct Splitter<'a> {
     function: &'a mut Function,
     /// What the block computes. Logic that was hoisted out of it stays whole.
-    here: SecondaryMap<Value, bool>,
+    here: FxHashSet<Value>,
     left: u32,
 }
 
@@ -61,7 +64,7 @@ impl Splitter<'_> {
     fn branch(&mut self, block: BlockId, mut test: Value, [yes, no]: [Edge; 2]) {
         let inst = self.function[test].clone();
         match inst.op {
-            _ if !self.here[test] => {}
+            _ if !self.here.contains(&test) => {}
             Op::Unary(Unary::Not) => return self.branch(block, inst.args[0], [no, yes]),
             Op::Binary(op @ (Binary::And | Binary::Or)) if self.left > 1 => {
                 self.left -= 1;

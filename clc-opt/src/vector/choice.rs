@@ -55,7 +55,7 @@ pub struct Chooser<'a> {
     pub style: Style,
     /// Of one work-item.
     pub private_bytes: u64,
-    /// Whether interior tiles may have code of their own.
+    /// Whether the body may be emitted twice.
     pub may_copy: bool,
     pub advice: &'a mut Advice,
 }
@@ -67,14 +67,21 @@ impl Chooser<'_> {
         }
     }
 
+    /// Whether interior tiles may get code of their own.
+    fn may_split(&self, prepared: &Prepared, grid: &Grid) -> bool {
+        let is_modest = prepared.body.function.values.len() <= MOST_SPLIT_VALUES;
+        self.may_copy && !self.style.all_edges && !grid.sub_groups && is_modest
+    }
+
     /// Turns the vectors of a range to run along the dimension in which memory is laid out.
     pub fn direction(&mut self, prepared: &Prepared, grid: &Grid, lanes: u32) -> Grid {
         if grid.turned(lanes).next().is_none() || obstacle(prepared).is_some() {
             return *grid;
         }
+        let splits = self.may_split(prepared, grid);
         let survey = |grid: &Grid| {
             let tile = Tile::new(grid, [1; 3]);
-            Survey::new(prepared, &prepared.analyse(grid, &tile), &tile, grid, &Walks::default())
+            Survey::new(prepared, &prepared.analyse_for(splits, grid, &tile), &tile, grid, &Walks::default())
         };
         let flat = (grid.lanes() > 1).then(|| survey(grid));
         if flat.as_ref().is_some_and(|flat| !flat.scatters && grid.vector[0] == lanes) {
@@ -100,15 +107,8 @@ impl Chooser<'_> {
         }
         let fewest = if in_step { sub_groups::vectors_each(grid) } else { 1 };
         let mut tile = Tile::new(grid, [fewest, 1, 1]);
-        let splits = self.may_copy
-            && !self.style.all_edges
-            && !grid.sub_groups
-            && obstacle.is_none()
-            && prepared.body.function.values.len() <= MOST_SPLIT_VALUES;
-        let analyse = |prepared: &Prepared, tile: &Tile| match splits {
-            true => prepared.analyse_interior(grid, tile),
-            false => prepared.analyse(grid, tile),
-        };
+        let splits = obstacle.is_none() && self.may_split(&prepared, grid);
+        let analyse = |prepared: &Prepared, tile: &Tile| prepared.analyse_for(splits, grid, tile);
         let mut analysis = analyse(&prepared, &tile);
         if super::branches::split_mixed_tests(&mut prepared, &analysis) {
             prepared = prepared.reordered();

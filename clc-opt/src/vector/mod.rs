@@ -76,12 +76,12 @@ impl Prepared {
     }
 
     pub fn analyse(&self, grid: &Grid, tile: &Tile) -> Analysis {
-        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile), None)
+        self.analyse_for(false, grid, tile)
     }
 
-    fn analyse_interior(&self, grid: &Grid, tile: &Tile) -> Analysis {
-        let sources = interior::Sources::new(self, grid);
-        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile), Some(&sources))
+    fn analyse_for(&self, interior_tiles: bool, grid: &Grid, tile: &Tile) -> Analysis {
+        let sources = interior_tiles.then(|| interior::Sources::new(self, grid));
+        Analysis::new(&self.body, &self.order, &self.bounds, Among::Tile(grid, tile), sources.as_ref())
     }
 }
 
