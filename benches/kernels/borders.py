@@ -22,7 +22,8 @@ def on_image(body: str, image: np.ndarray, radius: int, expected: np.ndarray, el
 
 def insulated_heat() -> Workload:
     image = uniform(HEIGHT, WIDTH)
-    body = """int left = x == 0 ? x : x - 1, right = x == w - 1 ? x : x + 1, up = max(y - 1, 0), down = min(y + 1, h - 1);
+    body = """int left = x == 0 ? x : x - 1, right = x == w - 1 ? x : x + 1;
+        int up = max(y - 1, 0), down = min(y + 1, h - 1);
         float here = in[y * w + x], around = in[y * w + left] + in[y * w + right] + in[up * w + x] + in[down * w + x];
         out[y * w + x] = here + 0.1f * (around - 4 * here);"""
     return on_image(body, image, 1, image + 0.1 * ndimage.laplace(image, mode="nearest"))

@@ -103,7 +103,7 @@ fn binary(op: Binary, scalar: Scalar, [a, b]: [i128; 2], [c, d]: [i128; 2]) -> O
 /// The limits, rounded towards zero, of a float that is clamped to constants. Such a float is no NaN.
 fn clamp_limits(function: &Function, float: Value) -> Option<[i128; 2]> {
     let limited = |value: Value, op| {
-        let args = Some(&function[value].args).filter(|_| function[value].op == Op::Binary(op))?;
+        let args = (function[value].op == Op::Binary(op)).then_some(&function[value].args)?;
         let limit = eval::widen(function.ty(value).scalar, function.as_constant(args[1])?);
         limit.is_finite().then_some((args[0], limit as i128))
     };
