@@ -44,7 +44,7 @@ def modules(package: str, names: str) -> str:
 def fetch_tests(package: str) -> str:
     """For a package whose tests come only with its source."""
     return (
-        "pip install -q scikit-build-core nanobind hatchling && "
+        "pip install -q scikit-build-core cmake ninja nanobind hatchling && "
         f'pip download -q --no-deps --no-build-isolation --no-binary {package} "$(pip freeze | grep ^{package}==)" && '
         f"tar -xf {package}-*.tar.gz"
     )
@@ -148,7 +148,8 @@ CLIENTS = [
 ]
 
 
-def install(client: Client, work: Path, env: dict[str, str]) -> None:
+def install(client: Client, work: Path, env: dict[str, str]) -> bool:
+    """Says whether it worked. The installers print why not."""
     if not (work / "venv").exists():
         subprocess.run([sys.executable, "-m", "venv", work / "venv"], check=True)
     steps = [
@@ -158,8 +159,10 @@ def install(client: Client, work: Path, env: dict[str, str]) -> None:
     ]
     command, stamp = " && ".join(filter(None, steps)), work / f"{client.name}.installed"
     if not stamp.exists() or stamp.read_text() != command:
-        subprocess.run(command, shell=True, check=True, cwd=work, env=env)
+        if subprocess.run(command, shell=True, check=False, cwd=work, env=env).returncode != 0:
+            return False
         stamp.write_text(command)
+    return True
 
 
 def attempt(command: str, log: Path, env: dict[str, str], timeout: float) -> tuple[str, float]:
@@ -210,12 +213,14 @@ def main() -> int:
     env = os.environ | {"WORK": str(work), "CHECKS": str(HERE / "tests"), "PYOPENCL_CTX": "0", "PYOPENCL_TEST": "0"}
     env["PATH"] = f"{work}/venv/bin:{env['PATH']}"
     chosen = [c for c in CLIENTS if c.name in (args.clients or names) and (c.quick or not args.quick)]
-    for client in chosen:
-        install(client, work, env)
+    missing = [client for client in chosen if not install(client, work, env)]
 
     print("| Client | Result | Cold (s) | Warm (s) | Longer tests |\n|---|---|---|---|---|")
     failures = []
     for client in chosen:
+        if client in missing:
+            print(f"| {client.name} | could not be installed | | | |", flush=True)
+            continue
         log = work / f"{client.name}.log"
         log.unlink(missing_ok=True)
         with tempfile.TemporaryDirectory() as home:
@@ -231,7 +236,7 @@ def main() -> int:
             failures.append(log)
     for log in failures:
         print(f"\nThe end of {log}:\n{log.read_text(errors='replace')[-1500:]}", file=sys.stderr)
-    return 1 if failures else 0
+    return 1 if failures or missing else 0
 
 
 if __name__ == "__main__":

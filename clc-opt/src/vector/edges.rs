@@ -184,7 +184,8 @@ impl Tester<'_> {
         self.prepared.body.function.ty(values[0].or(values[1]).expect("one side varies"))
     }
 
-    /// Lanes agree unless the difference of the sides crosses zero among them, or a side wraps. Trips do likewise. `None` is zero.
+    /// Lanes agree unless the difference of the sides crosses zero among them, or a side wraps. Trips do likewise.
+    /// A side of `None` is zero.
     fn require_agreement(&mut self, cond: Cond, sides: [Option<Value>; 2], of_trips: bool) {
         let (analysis, scalar) = (self.analysis, self.type_of(sides).scalar);
         let lanes =
